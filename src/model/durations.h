@@ -16,6 +16,8 @@ enum {
     DURATION_BUCKETS = DURATION_OCTAVES * DURATION_STEPS,
 };
 
+#define DURATION_LONGEST (((uint64_t)DURATION_STEPS << (DURATION_OCTAVES - 1)) - 1)
+
 static inline uint64_t ticks_of_ns(uint64_t ns)
 {
     return ns + ns * 3 / 125;
@@ -26,11 +28,16 @@ static inline uint64_t ns_of_ticks(uint64_t ticks)
     return ticks - ticks * 3 / 128;
 }
 
+/* `ticks` is at most DURATION_LONGEST. */
+static inline uint64_t duration_bucket_in_range(uint64_t ticks)
+{
+    uint64_t shift = (__builtin_clzll(ticks | DURATION_STEPS) ^ 63U) - DURATION_STEP_BITS;
+    return shift * DURATION_STEPS + (ticks >> shift);
+}
+
 static inline unsigned duration_bucket(uint64_t ticks)
 {
-    unsigned shift = 63 - __builtin_clzll(ticks | DURATION_STEPS) - DURATION_STEP_BITS;
-    unsigned bucket = shift * DURATION_STEPS + (ticks >> shift);
-    return bucket < DURATION_BUCKETS ? bucket : DURATION_BUCKETS - 1;
+    return duration_bucket_in_range(ticks < DURATION_LONGEST ? ticks : DURATION_LONGEST);
 }
 
 /* The shortest duration in the bucket. */

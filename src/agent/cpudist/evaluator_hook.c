@@ -90,28 +90,34 @@ static __attribute__((noinline)) void check_hook(void)
         ledger->hook_was_replaced = true;
 }
 
+/* False if the call is not to be timed. */
+static __attribute__((noinline)) bool enter_slowly(python_object *code, enum call_kind kind)
+{
+    ledger_offset row = timer_row_of(code);
+    if (timing.is_over && get_evaluator() == our_evaluator())
+        set_evaluator(python.default_evaluator);
+    if (timing.is_over || row == ROW_FILTERED_OUT)
+        return false;
+    timer_enter(code, row, kind);
+    return true;
+}
+
 static python_object *on_frame(void *thread, void *frame, int throws)
 {
     if (UNLIKELY(stack_room_is_short()))
         return evaluate_deep(thread, frame, throws);
     python_object *code = *(python_object **)((char *)frame + FRAME_CODE);
-    ledger_offset row = timer_row_of(code);
-    if (UNLIKELY(timing.is_over)) {
-        if (get_evaluator() == our_evaluator())
-            set_evaluator(python.default_evaluator);
-        return evaluate(thread, frame, throws);
-    }
     bool resumes = is_resumable_311(code);
+    enum call_kind kind = resumes ? CALL_RESUMPTION : CALL_START;
     /* 3.11 runs a generator's frame once just to make the generator, which is no call of it. */
-    if (row == ROW_FILTERED_OUT ||
-        (resumes && ((char *)frame)[FRAME_OWNER_311] != OWNED_BY_GENERATOR))
+    if ((resumes && ((char *)frame)[FRAME_OWNER_311] != OWNED_BY_GENERATOR) ||
+        !(timer_enter_quickly(code, kind) || enter_slowly(code, kind)))
         return evaluate(thread, frame, throws);
-    timer_enter(row, resumes ? CALL_RESUMPTION : CALL_START);
     python_object *result = evaluate(thread, frame, throws);
     /* The row is looked up again, since this may now be a forked child. */
-    row = timer_row_of(code);
-    timer_leave(row);
-    if (UNLIKELY(row >= ROW_FIRST && !this_timer->lane->innermost))
+    if (UNLIKELY(!timer_leave_quickly(code)))
+        timer_leave(timer_row_of(code));
+    if (UNLIKELY(this_timer && this_timer->lane && !this_timer->lane->innermost))
         check_hook();
     return result;
 }

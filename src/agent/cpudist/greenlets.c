@@ -39,12 +39,12 @@ static void switch_stacks(struct timer *timer, python_object *origin, python_obj
     ledger_offset parked = lane->innermost;
     lane->innermost = 0;
     if (parked) {
-        ((struct ledger_call *)table_at(parked))->is_parked = true;
+        ((struct ledger_call *)table_at(parked))->code |= CALL_IS_PARKED;
         map_insert(&timer->parked, (uintptr_t)origin)->value = parked;
     }
     const struct map_entry *resumed = map_find(&timer->parked, (uintptr_t)target);
     if (resumed) {
-        ((struct ledger_call *)table_at(resumed->value))->is_parked = false;
+        ((struct ledger_call *)table_at(resumed->value))->code &= ~(uint64_t)CALL_IS_PARKED;
         lane->innermost = resumed->value;
         map_remove(&timer->parked, (uintptr_t)target);
     }

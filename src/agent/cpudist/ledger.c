@@ -42,6 +42,6 @@ void ledger_visit_open_calls(struct ledger_view *view, const struct ledger_lane 
                 seen > counted ? seen - counted : 0, visit, context);
     ledger_for_each (const struct ledger_chunk, chunk, view, lane->chunks)
         for (size_t i = 0; i < LEDGER_CHUNK_CALLS; i++)
-            if (chunk->calls[i].is_parked)
+            if (chunk->calls[i].code & CALL_IS_PARKED)
                 visit_stack(view, &chunk->calls[i], 0, visit, context);
 }

@@ -64,8 +64,11 @@ struct ledger_call {
     ledger_offset caller; /* or the next free one */
     int64_t exclusive;    /* starts below zero, by the hook's cost */
     uint64_t callees;
-    uint64_t is_parked; /* the innermost call of a greenlet that is not running */
+    uint64_t code; /* the code object's address, and perhaps CALL_IS_PARKED */
 };
+
+/* Marks the innermost call of a greenlet that is not running. */
+enum { CALL_IS_PARKED = 1 };
 
 struct ledger_chunk {
     ledger_offset next;

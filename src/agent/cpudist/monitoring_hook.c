@@ -13,20 +13,30 @@ static python_object *monitoring, *disable;
 static int tool = NO_TOOL;
 
 /* Never counted: None and DISABLE are immortal. `arguments` starts with the code object. */
-static ALWAYS_INLINE python_object *handle(python_object *const *arguments, enum event event)
+static __attribute__((noinline)) python_object *handle_slowly(python_object *const *arguments,
+                                                              enum event event)
 {
     ledger_offset row = timer_row_of(arguments[0]);
-    if (UNLIKELY(timing.is_over)) {
+    if (timing.is_over) {
         monitoring_hook_remove();
         return python.none;
     }
-    if (UNLIKELY(row == ROW_FILTERED_OUT))
+    if (row == ROW_FILTERED_OUT)
         return event != THROW && event != UNWIND ? disable : python.none;
     if (event == RETURN || event == UNWIND)
         timer_leave(row);
     else
-        timer_enter(row, event == START ? CALL_START : CALL_RESUMPTION);
+        timer_enter(arguments[0], row, event == START ? CALL_START : CALL_RESUMPTION);
     return python.none;
+}
+
+static ALWAYS_INLINE python_object *handle(python_object *const *arguments, enum event event)
+{
+    bool done =
+        event == RETURN || event == UNWIND
+            ? timer_leave_quickly(arguments[0])
+            : timer_enter_quickly(arguments[0], event == START ? CALL_START : CALL_RESUMPTION);
+    return LIKELY(done) ? python.none : handle_slowly(arguments, event);
 }
 
 static python_object *on_start(python_object *self UNUSED, python_object *const *arguments)

@@ -179,6 +179,27 @@ ledger_offset table_find_row(struct ledger_lane *lane, ledger_offset function)
     return *slot;
 }
 
+static bool need_octave(struct ledger_durations *durations, uint64_t ticks)
+{
+    ledger_offset *octave = &durations->octaves[duration_bucket(ticks) / DURATION_STEPS];
+    if (!*octave)
+        *octave = table_allocate(DURATION_STEPS * sizeof(uint64_t));
+    return *octave;
+}
+
+void table_count_call(struct ledger_row *row, uint64_t exclusive, uint64_t inclusive)
+{
+    exclusive = MIN(exclusive, DURATION_LONGEST);
+    inclusive = MIN(inclusive, DURATION_LONGEST);
+    if (!need_octave(&row->exclusive, exclusive) || !need_octave(&row->inclusive, inclusive)) {
+        table_count_left_out();
+        return;
+    }
+    row->exclusive.longest = MAX(row->exclusive.longest, exclusive);
+    row->inclusive.longest = MAX(row->inclusive.longest, inclusive);
+    table_count_usual_call(row, exclusive, inclusive);
+}
+
 /* Puts the chunk's calls in front of the list of free ones, and returns the new head. */
 static ledger_offset free_calls(struct ledger_chunk *chunk, ledger_offset first)
 {

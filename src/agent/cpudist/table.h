@@ -40,30 +40,26 @@ struct ledger_lane *table_claim_lane(ledger_offset *first_free_call);
 /* Adds a chunk of free calls to the lane, and returns the first. */
 ledger_offset table_add_calls(struct ledger_lane *lane);
 
-static inline uint64_t *table_find_bucket(struct ledger_durations *durations, uint64_t ticks)
-{
-    unsigned bucket = duration_bucket(ticks);
-    ledger_offset *octave = &durations->octaves[bucket / DURATION_STEPS];
-    if (UNLIKELY(!*octave)) {
-        *octave = table_allocate(DURATION_STEPS * sizeof(uint64_t));
-        if (!*octave)
-            return NULL;
-    }
-    return (uint64_t *)table_at(*octave) + bucket % DURATION_STEPS;
-}
+void table_count_call(struct ledger_row *row, uint64_t exclusive, uint64_t inclusive);
 
-static inline void table_count_call(struct ledger_row *row, uint64_t exclusive, uint64_t inclusive)
+/* Does nothing for a call that is the longest yet, or the first of its octave. */
+static ALWAYS_INLINE bool table_count_usual_call(struct ledger_row *row, uint64_t exclusive,
+                                                 uint64_t inclusive)
 {
-    uint64_t *exclusive_bucket = table_find_bucket(&row->exclusive, exclusive);
-    uint64_t *inclusive_bucket = table_find_bucket(&row->inclusive, inclusive);
-    if (UNLIKELY(!exclusive_bucket || !inclusive_bucket)) {
-        table_count_left_out();
-        return;
-    }
+    if (UNLIKELY(exclusive > row->exclusive.longest) ||
+        UNLIKELY(inclusive > row->inclusive.longest))
+        return false;
+    size_t own = duration_bucket_in_range(exclusive);
+    size_t whole = duration_bucket_in_range(inclusive);
+    ledger_offset own_octave = row->exclusive.octaves[own / DURATION_STEPS];
+    ledger_offset whole_octave = row->inclusive.octaves[whole / DURATION_STEPS];
+    if (UNLIKELY(!own_octave) || UNLIKELY(!whole_octave))
+        return false;
     row->exclusive.total += exclusive;
     row->inclusive.total += inclusive;
-    row->exclusive.longest = MAX(row->exclusive.longest, exclusive);
-    row->inclusive.longest = MAX(row->inclusive.longest, inclusive);
-    ++*exclusive_bucket;
-    ++*inclusive_bucket;
+    uint64_t *own_steps = table_at(own_octave);
+    uint64_t *whole_steps = table_at(whole_octave);
+    own_steps[own % DURATION_STEPS]++;
+    whole_steps[whole % DURATION_STEPS]++;
+    return true;
 }

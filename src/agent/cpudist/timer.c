@@ -7,11 +7,8 @@
 #include "agent/cpudist/greenlets.h"
 #include "base/clock.h"
 
-enum {
-    SHORT_GAP_US = 2,
-    /* The counter's error cannot pile up for longer, and the end of timing is seen this soon. */
-    CHECK_EVERY_US = 1000,
-};
+/* The counter's error cannot pile up for longer, and the end of timing is seen this soon. */
+enum { CHECK_EVERY_TICKS = 1000 * TICKS_PER_US };
 
 struct timing timing = {.epoch = 1};
 THREAD_LOCAL struct timer *this_timer;
@@ -19,6 +16,7 @@ THREAD_LOCAL struct timer *this_timer;
 static pthread_key_t timer_key;
 static clockid_t real_clock;
 static uint64_t real_clock_ticks; /* what reading it costs */
+static uint64_t check_every_cycles;
 /* Threads that take turns under the GIL can all count in the rows of the first. */
 static struct ledger_lane *shared_rows;
 
@@ -33,27 +31,62 @@ void timers_forget_code(void)
 }
 
 /* The reading counts for no function. It is taken to fall in the middle of its own cost. */
-uint64_t timer_read_real_clock(struct timer *timer, uint64_t cycles)
+static uint64_t lap_by_real_clock(struct timer *timer, uint64_t cycles)
 {
     uint64_t now = ticks_of_ns(clock_ns(real_clock));
-    uint64_t start = timer->lane->counted_until + real_clock_ticks / 2;
-    uint64_t elapsed = ticks_of_cycles(cycles - timer->last_cycles);
-    timer->lane->counted_until = now + real_clock_ticks / 2;
-    timer->last_cycles = read_cycles();
-    timer->next_check_cycles =
-        timer->last_cycles + timing.short_gap_cycles * (CHECK_EVERY_US / SHORT_GAP_US);
+    uint64_t counted = timer->lane->counted_until;
+    uint64_t start = counted + real_clock_ticks / 2;
+    uint64_t elapsed = timer->met_ticks + ticks_of_cycles(cycles - timer->met_cycles) - counted;
+    timer->met_ticks = timer->lane->counted_until = now + real_clock_ticks / 2;
+    timer->met_cycles = read_cycles();
     if (!ledger_is_held(&ledger->watcher))
         timing.is_over = true;
-    if (elapsed <= (uint64_t)SHORT_GAP_US * TICKS_PER_US)
+    /* Only the slow paths look whether timing is over. */
+    timer->trusted_cycles = timing.is_over ? 0 : check_every_cycles;
+    if (elapsed <= SHORT_GAP_TICKS)
         return elapsed;
     return now > start ? MIN(now - start, elapsed) : 0;
+}
+
+/* The ticks since the last event. */
+static uint64_t lap(struct timer *timer)
+{
+    uint64_t cycles = read_cycles();
+    uint64_t ticks;
+    if (!timer_short_lap(timer, cycles, &ticks))
+        return lap_by_real_clock(timer, cycles);
+    timer->lane->counted_until += ticks;
+    return ticks;
+}
+
+void timer_charge(struct timer *timer, uint32_t hook_cost)
+{
+    timer_add_to_innermost(timer->lane, (int64_t)lap(timer) - hook_cost);
+}
+
+void timer_enter(const python_object *code, ledger_offset row, enum call_kind kind)
+{
+    struct timer *timer = this_timer;
+    if (row == ROW_NO_ROOM) {
+        table_count_left_out();
+        return;
+    }
+    timer_charge(timer, timing.costs[kind].caller);
+    if (!timer->free_call)
+        timer->free_call = table_add_calls(timer->lane);
+    if (timer->free_call) {
+        timer_open_call(timer, code, row, kind);
+    } else {
+        timer->calls_without_room++;
+        table_count_left_out();
+    }
 }
 
 /*
  * Either greenlets switched unseen, or the calls above this one ended unseen, as they do when a
  * debugger's trace function raises. The counts stay right, but not whose time it was.
  */
-void timer_leave_out_of_order(struct timer *timer, ledger_offset row)
+static void leave_out_of_order(struct timer *timer, ledger_offset row)
 {
     for (ledger_offset *link = &timer->lane->innermost; *link;) {
         struct ledger_call *call = table_at(*link);
@@ -61,12 +94,28 @@ void timer_leave_out_of_order(struct timer *timer, ledger_offset row)
             __atomic_fetch_add(&ledger->calls_out_of_order, 1, __ATOMIC_RELAXED);
             if (!greenlets_are_in_use())
                 for (link = &timer->lane->innermost; table_at(*link) != call;)
-                    timer_close_call(timer, link);
-            timer_close_call(timer, link);
+                    timer_close_call(timer, link, 0);
+            timer_close_call(timer, link, 0);
             return;
         }
         link = &call->caller;
     }
+}
+
+/* A call that began before the hook was set, or before a fork, has no record and is passed over. */
+void timer_leave(ledger_offset row)
+{
+    struct timer *timer = this_timer;
+    if (row < ROW_FIRST)
+        return;
+    timer_charge(timer, 0);
+    ledger_offset *link = &timer->lane->innermost;
+    if (timer->calls_without_room)
+        timer->calls_without_room--;
+    else if (*link && ((struct ledger_call *)table_at(*link))->row == row)
+        timer_close_call(timer, link, 0);
+    else
+        leave_out_of_order(timer, row);
 }
 
 static void end_thread(void *ended)
@@ -89,6 +138,7 @@ static void start_child(void)
     timers_forget_code();
     if (this_timer) {
         this_timer->lane = NULL;
+        this_timer->trusted_cycles = 0;
         this_timer->calls_without_room = 0;
         map_deinit(&this_timer->parked);
     }
@@ -98,8 +148,7 @@ void timers_prepare(void)
 {
     real_clock = ledger->counts_wall_time ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
     timing.ticks_per_cycle = ledger->ticks_per_cycle;
-    timing.short_gap_cycles =
-        ((uint64_t)SHORT_GAP_US * TICKS_PER_US << 32) / timing.ticks_per_cycle;
+    check_every_cycles = ((uint64_t)CHECK_EVERY_TICKS << 32) / timing.ticks_per_cycle;
     real_clock_ticks = UINT64_MAX;
     for (int round = 0; round < 16; round++) {
         uint64_t start = read_cycles();
@@ -120,7 +169,6 @@ static struct timer *need_timer(void)
     struct timer *timer = this_timer;
     if (timer && !timer->lane) {
         timer->lane = table_claim_lane(&timer->free_call);
-        timer->next_check_cycles = 0;
         if (!shared_rows && !python.is_free_threaded)
             shared_rows = timer->lane;
     }
@@ -145,7 +193,7 @@ ledger_offset timer_learn_code(python_object *code)
     if (greenlets_follow(timer))
         *timer_slot_for(timer, code) = (struct known_code){code, epoch, row};
     if (timer->lane)
-        timer_lap(timer);
+        lap(timer);
     errno = old_errno;
     return row;
 }

@@ -16,7 +16,7 @@
 
 /* In place of a row. */
 enum { ROW_NO_ROOM, ROW_FILTERED_OUT, ROW_FIRST };
-enum { KNOWN_CODE_BITS = 10 };
+enum { KNOWN_CODE_BITS = 12, SHORT_GAP_TICKS = 2 * TICKS_PER_US };
 
 struct known_code {
     const python_object *code;
@@ -25,7 +25,8 @@ struct known_code {
 };
 
 struct timer {
-    uint64_t last_cycles, next_check_cycles;
+    /* The counter and the real clock at their last meeting, and how long to go by the counter. */
+    uint64_t met_cycles, met_ticks, trusted_cycles;
     struct ledger_lane *lane; /* NULL until a code object is first looked up, or without room */
     ledger_offset free_call;
     uint32_t calls_without_room; /* the innermost open calls, which have no record */
@@ -39,7 +40,7 @@ struct timing {
     uint32_t epoch;
     bool is_over; /* corecut has stopped watching, so the hook should go */
     struct hook_cost costs[CALL_KINDS];
-    uint64_t ticks_per_cycle, short_gap_cycles;
+    uint64_t ticks_per_cycle;
 };
 
 extern struct timing timing __attribute__((visibility("hidden")));
@@ -49,12 +50,21 @@ extern THREAD_LOCAL struct timer *this_timer;
 void timers_prepare(void);
 void timers_forget_code(void);
 ledger_offset timer_learn_code(python_object *code);
-uint64_t timer_read_real_clock(struct timer *timer, uint64_t cycles);
-void timer_leave_out_of_order(struct timer *timer, ledger_offset row);
+/* Gives the time since the last event to the innermost call. The thread must have a lane. */
+void timer_charge(struct timer *timer, uint32_t hook_cost);
+/* `row` is from timer_row_of. */
+void timer_enter(const python_object *code, ledger_offset row, enum call_kind kind);
+void timer_leave(ledger_offset row);
 
 static inline struct known_code *timer_slot_for(struct timer *timer, const python_object *code)
 {
-    return &timer->known[(uintptr_t)code * 0x9e3779b97f4a7c15U >> (64 - KNOWN_CODE_BITS)];
+    return &timer->known[(uint32_t)(uintptr_t)code * 0x9e3779b1U >> (32 - KNOWN_CODE_BITS)];
+}
+
+static inline bool timer_knows(const struct known_code *known, const python_object *code)
+{
+    return LIKELY(known->code == code) &&
+           LIKELY(known->epoch == __atomic_load_n(&timing.epoch, __ATOMIC_RELAXED));
 }
 
 /* From ROW_FIRST on, the thread has a timer and a lane. */
@@ -62,84 +72,92 @@ static inline ledger_offset timer_row_of(python_object *code)
 {
     if (LIKELY(this_timer)) {
         const struct known_code *known = timer_slot_for(this_timer, code);
-        if (LIKELY(known->code == code &&
-                   known->epoch == __atomic_load_n(&timing.epoch, __ATOMIC_RELAXED)))
+        if (timer_knows(known, code))
             return known->row;
     }
     return timer_learn_code(code);
 }
 
-/* The ticks since the last event. */
-static inline uint64_t timer_lap(struct timer *timer)
+/* The ticks since the last event, if the counter can tell. It never can without a lane. */
+static ALWAYS_INLINE bool timer_short_lap(const struct timer *timer, uint64_t cycles,
+                                          uint64_t *ticks)
 {
-    uint64_t cycles = read_cycles();
-    uint64_t gap = cycles - timer->last_cycles;
-    if (UNLIKELY(gap > timing.short_gap_cycles || cycles > timer->next_check_cycles))
-        return timer_read_real_clock(timer, cycles);
-    uint64_t ticks = (gap * timing.ticks_per_cycle + (1U << 31)) >> 32;
-    timer->last_cycles = cycles;
-    timer->lane->counted_until += ticks;
-    return ticks;
+    cycles -= timer->met_cycles;
+    if (UNLIKELY(cycles >= timer->trusted_cycles))
+        return false;
+    *ticks =
+        timer->met_ticks + (cycles * timing.ticks_per_cycle >> 32) - timer->lane->counted_until;
+    return LIKELY(*ticks <= SHORT_GAP_TICKS);
 }
 
-static inline void timer_charge(struct timer *timer, uint32_t hook_cost)
+static ALWAYS_INLINE void timer_add_to_innermost(struct ledger_lane *lane, int64_t ticks)
 {
-    int64_t ticks = (int64_t)timer_lap(timer) - hook_cost;
-    if (LIKELY(timer->lane->innermost))
-        ((struct ledger_call *)table_at(timer->lane->innermost))->exclusive += ticks;
+    if (LIKELY(lane->innermost))
+        ((struct ledger_call *)table_at(lane->innermost))->exclusive += ticks;
 }
 
-static inline void timer_enter(ledger_offset row, enum call_kind kind)
+static ALWAYS_INLINE void timer_open_call(struct timer *timer, const python_object *code,
+                                          ledger_offset row, enum call_kind kind)
 {
-    struct timer *timer = this_timer;
-    if (UNLIKELY(row == ROW_NO_ROOM)) {
-        table_count_left_out();
-        return;
-    }
-    timer_charge(timer, timing.costs[kind].caller);
-    if (UNLIKELY(!timer->free_call)) {
-        timer->free_call = table_add_calls(timer->lane);
-        if (!timer->free_call) {
-            timer->calls_without_room++;
-            table_count_left_out();
-            return;
-        }
-    }
     ledger_offset taken = timer->free_call;
     struct ledger_call *call = table_at(taken);
     timer->free_call = call->caller;
-    *call = (struct ledger_call){row, timer->lane->innermost, -(int64_t)timing.costs[kind].callee};
+    *call = (struct ledger_call){row, timer->lane->innermost, -(int64_t)timing.costs[kind].callee,
+                                 .code = (uintptr_t)code};
     __atomic_store_n(&timer->lane->innermost, taken, __ATOMIC_RELEASE);
 }
 
-/* Ends the call that `link` points at. */
-static inline void timer_close_call(struct timer *timer, ledger_offset *link)
+/* Ends the call that `link` points at, after `last_lap` more ticks. */
+static ALWAYS_INLINE void timer_close_call(struct timer *timer, ledger_offset *link,
+                                           int64_t last_lap)
 {
     ledger_offset closed = *link;
     struct ledger_call *call = table_at(closed);
-    uint64_t exclusive = MAX(call->exclusive, 0);
+    struct ledger_row *row = table_at(call->row);
+    uint64_t exclusive = MAX(call->exclusive + last_lap, 0);
     uint64_t inclusive = exclusive + call->callees;
     *link = call->caller;
     if (LIKELY(call->caller))
         ((struct ledger_call *)table_at(call->caller))->callees += inclusive;
-    table_count_call(table_at(call->row), exclusive, inclusive);
     call->row = 0;
     call->caller = timer->free_call;
     timer->free_call = closed;
+    if (UNLIKELY(!table_count_usual_call(row, exclusive, inclusive)))
+        table_count_call(row, exclusive, inclusive);
 }
 
-/* A call that began before the hook was set, or before a fork, has no record and is passed over. */
-static inline void timer_leave(ledger_offset row)
+/*
+ * This and the next serve the usual event, and change nothing for any other. They are kept free of
+ * calls and saved registers, which cost call-heavy programs several percent.
+ */
+static ALWAYS_INLINE bool timer_enter_quickly(const python_object *code, enum call_kind kind)
 {
     struct timer *timer = this_timer;
-    if (UNLIKELY(row < ROW_FIRST))
-        return;
-    timer_charge(timer, 0);
-    ledger_offset *link = &timer->lane->innermost;
-    if (UNLIKELY(timer->calls_without_room))
-        timer->calls_without_room--;
-    else if (LIKELY(*link && ((struct ledger_call *)table_at(*link))->row == row))
-        timer_close_call(timer, link);
-    else
-        timer_leave_out_of_order(timer, row);
+    if (UNLIKELY(!timer))
+        return false;
+    const struct known_code *known = timer_slot_for(timer, code);
+    uint64_t lap;
+    if (!timer_knows(known, code) || UNLIKELY(known->row < ROW_FIRST) ||
+        UNLIKELY(!timer->free_call) || !timer_short_lap(timer, read_cycles(), &lap))
+        return false;
+    timer->lane->counted_until += lap;
+    timer_add_to_innermost(timer->lane, (int64_t)lap - timing.costs[kind].caller);
+    timer_open_call(timer, code, known->row, kind);
+    return true;
+}
+
+static ALWAYS_INLINE bool timer_leave_quickly(const python_object *code)
+{
+    struct timer *timer = this_timer;
+    uint64_t lap;
+    if (UNLIKELY(!timer) || !timer_short_lap(timer, read_cycles(), &lap) ||
+        UNLIKELY(timer->calls_without_room))
+        return false;
+    struct ledger_lane *lane = timer->lane;
+    if (UNLIKELY(!lane->innermost) ||
+        UNLIKELY(((struct ledger_call *)table_at(lane->innermost))->code != (uintptr_t)code))
+        return false;
+    lane->counted_until += lap;
+    timer_close_call(timer, &lane->innermost, (int64_t)lap);
+    return true;
 }
