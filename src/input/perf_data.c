@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "input/page_window.h"
 #include "input/perf/reader.h"
+#include "object/dwarf_ahead.h"
 #include "perfdata/header_text.h"
 #include "perfdata/stats.h"
 #include "perfdata/stream.h"
@@ -20,6 +21,7 @@ struct pass {
     struct perf_reader reader;
     struct perfdata_stats *stats; /* for count_records */
     struct scout *works_for;      /* in the scout's pass */
+    struct dwarf_ahead *dwarf;    /* in the first pass, if it has a scout and reads DWARF */
     char *task;
     struct page_window pages;
     time_t modified;
@@ -43,6 +45,7 @@ static void pass_deinit(struct pass *pass)
     thread_table_deinit(&reader->threads);
     process_table_deinit(&reader->processes);
     binary_store_destroy(reader->store);
+    dwarf_ahead_destroy(pass->dwarf);
     perfdata_file_deinit(&reader->file);
     map_deinit(&reader->counter_values);
     vec_deinit(&reader->losses);
@@ -177,15 +180,17 @@ static void tell_of_the_end(const struct perf_reader *reader, const struct perfd
 static struct error *walk(struct pass *pass, struct perfdata_stream stream);
 
 /* The first pass meets the same damage, and tells of it. */
-static void run_scout_pass(const void *first_reading, struct scout *scout)
+static void run_scout_pass(const void *context, struct scout *scout)
 {
-    const struct reading *first = first_reading;
+    const struct pass *first_pass = context;
+    const struct reading *first = first_pass->reader.reading;
     struct input_options options = *first->options;
     options.observer = NULL;
     SCOPED(catalog_deinit) struct catalog catalog = {0};
     struct reading reading = {first->source, &options, &catalog, &(struct sample_sink){0}};
     SCOPED(pass_deinit) struct pass pass = {.works_for = scout, .has_header_text = true};
     pass_init(&pass, &reading);
+    binary_store_share_dwarf(pass.reader.store, first_pass->dwarf, true);
     error_destroy(walk(&pass, (struct perfdata_stream){.deliver = take_records}));
 }
 
@@ -201,6 +206,16 @@ static bool is_worth_a_scout(const struct perf_reader *reader)
         if (attr_needs_unwinding(&event->attr))
             return true;
     return false;
+}
+
+static void start_scout(struct pass *pass)
+{
+    struct perf_reader *reader = &pass->reader;
+    const struct symbolizer *symbolizer = &reader->resolver.symbolizer;
+    if (symbolizer->inlines || symbolizer->source_lines)
+        pass->dwarf = dwarf_ahead_create(symbolizer->source_lines);
+    binary_store_share_dwarf(reader->store, pass->dwarf, false);
+    reader->stacks.scout = scout_create(run_scout_pass, pass);
 }
 
 static struct error *walk(struct pass *pass, struct perfdata_stream stream)
@@ -220,7 +235,7 @@ static struct error *walk(struct pass *pass, struct perfdata_stream stream)
         stream.advance = advance;
         stream.context = pass;
         if (is_worth_a_scout(reader))
-            reader->stacks.scout = scout_create(run_scout_pass, reader->reading);
+            start_scout(pass);
         if (!pass->works_for)
             page_window_init(&pass->pages, source);
         error = perfdata_stream_run(&stream, &reader->file);

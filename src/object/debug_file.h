@@ -5,9 +5,10 @@
 
 /* A zeroed one searches this machine. */
 struct debug_search {
-    const char *root;  /* stands for "/", as --symfs does */
-    const char *cache; /* perf's build-id cache, or NULL for none */
-    bool use_servers;  /* ask debuginfod, if DEBUGINFOD_URLS is set */
+    const char *root;          /* stands for "/", as --symfs does */
+    const char *cache;         /* perf's build-id cache, or NULL for none */
+    bool use_servers;          /* ask debuginfod, if DEBUGINFOD_URLS is set */
+    struct dwarf_ahead *ahead; /* may have unpacked what is found; NULL for none */
 };
 
 /* By build id and by .gnu_debuglink, beside `path`, where `file` was installed. May be NULL. */

@@ -7,7 +7,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "object/dwarf_image.h"
+#include "object/dwarf_ahead.h"
 #include "object/scope_index.h"
 
 struct unit {
@@ -28,9 +28,9 @@ struct debug_info {
 };
 
 static Dwarf *begin_dwarf(const struct debug_info *info, const struct elf_file *file,
-                          struct elf_file **unpacked)
+                          const struct debug_search *search, struct elf_file **unpacked)
 {
-    *unpacked = dwarf_image_unpack(file, info->extent == DEBUG_LINES);
+    *unpacked = dwarf_ahead_take(search->ahead, file, info->extent == DEBUG_LINES);
     return dwarf_begin_elf((*unpacked ?: file)->elf, DWARF_C_READ, NULL);
 }
 
@@ -78,8 +78,9 @@ static bool attach_shared_file(struct debug_info *info, const struct elf_file *f
     struct cursor link = elf_file_section_bytes(file, elf_file_section(file, ".gnu_debugaltlink"));
     const char *path = cursor_string(&link);
     info->shared_file = debug_file_find_shared(search, file);
-    info->shared_dwarf =
-        info->shared_file ? begin_dwarf(info, info->shared_file, &info->unpacked_shared) : NULL;
+    info->shared_dwarf = info->shared_file
+                             ? begin_dwarf(info, info->shared_file, search, &info->unpacked_shared)
+                             : NULL;
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
     return info->shared_dwarf || *path != '/' || stat(path, &(struct stat){0}) != 0;
@@ -94,7 +95,7 @@ struct debug_info *debug_info_create(const struct elf_file *file, const struct d
         return NULL;
     struct debug_info *info = xcalloc(1, sizeof *info);
     info->extent = extent;
-    info->dwarf = begin_dwarf(info, file, &info->unpacked);
+    info->dwarf = begin_dwarf(info, file, search, &info->unpacked);
     if (!info->dwarf || !attach_shared_file(info, file, search)) {
         debug_info_destroy(info);
         return NULL;

@@ -6,6 +6,7 @@ core_sources += files(
   'debug_info.c',
   'debuginfod.c',
   'demangle.c',
+  'dwarf_ahead.c',
   'dwarf_image.c',
   'elf_file.c',
   'elf_symbols.c',

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "object/demangle.h"
 
-enum { PAGE = 4096, NESTING_LIMIT = 256 };
+enum { PAGE = 4096, NESTING_LIMIT = 256, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
 
 void symbol_table_deinit(struct symbol_table *table)
 {
@@ -14,23 +14,43 @@ void symbol_table_deinit(struct symbol_table *table)
     arena_deinit(&table->names);
 }
 
-static int compare_symbols(const void *first, const void *second)
+static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t count,
+                          unsigned shift)
 {
-    const struct symbol *left = first;
-    const struct symbol *right = second;
-    return COMPARE(left->start, right->start) ?: COMPARE(left->order, right->order);
+    size_t next[DIGITS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        next[(from[i].start >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        next[digit] += next[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[next[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
+/* A radix sort: several times as fast as qsort here, and aliases keep their order. */
 static void sort_symbols(struct symbol_table *table)
 {
+    struct symbol *symbols = table->symbols.items;
+    size_t count = table->symbols.count;
     bool is_sorted = true;
-    for (size_t i = 0; i < table->symbols.count; i++) {
-        struct symbol *symbol = &table->symbols.items[i];
-        symbol->order = i;
-        is_sorted &= i == 0 || symbol[-1].start <= symbol->start;
+    uint64_t varying = 0;
+    for (size_t i = 1; i < count; i++) {
+        is_sorted &= symbols[i - 1].start <= symbols[i].start;
+        varying |= symbols[i - 1].start ^ symbols[i].start;
     }
-    if (!is_sorted)
-        vec_sort(&table->symbols, compare_symbols);
+    if (is_sorted)
+        return;
+    struct symbol *spare = xreallocarray(NULL, count, sizeof *spare);
+    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+        if (!((varying >> shift) % DIGITS))
+            continue;
+        struct symbol *sorted = spare;
+        sort_by_digit(symbols, sorted, count, shift);
+        spare = symbols;
+        symbols = sorted;
+    }
+    free(spare);
+    table->symbols.items = symbols;
+    table->symbols.capacity = count;
 }
 
 /* Of aliases without a size only the last gets one, which is why perf shows that one. */

@@ -13,7 +13,6 @@ struct symbol {
     bool is_code;
     bool size_is_assumed; /* it stated none, so it runs up to the next symbol, as in perf */
     bool is_nested;       /* starts inside an earlier symbol */
-    uint32_t order;       /* of addition, which settles ties */
 };
 
 struct symbol_table {

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "base/alloc.h"
+#include "object/dwarf_ahead.h"
 #include "object/elf_symbols.h"
 #include "symbols/binary_content.h"
 
@@ -92,11 +93,26 @@ static const struct elf_file *get_debug_file(void *binary)
     return binary_debug_file(binary);
 }
 
+/* Downloads are left to the store that needs them. */
+static void unpack_dwarf_ahead(const struct binary *binary)
+{
+    const struct elf_file *file = binary->content->file;
+    struct debug_search search = binary->content->store->search;
+    search.use_servers = false;
+    SCOPED(elf_file_scoped)
+    struct elf_file *separate =
+        elf_file_section(file, ".debug_info") ? NULL : debug_file_find(&search, file, binary->path);
+    dwarf_ahead_start(search.ahead, separate ?: file);
+}
+
 struct frame_table *binary_frame_table(struct binary *binary)
 {
     struct binary_content *content = binary->content;
-    if (!content->frame_table && binary_file(binary))
-        content->frame_table = frame_table_create(content->file, get_debug_file, binary);
+    if (content->frame_table || !binary_file(binary))
+        return content->frame_table;
+    if (content->store->leads)
+        unpack_dwarf_ahead(binary);
+    content->frame_table = frame_table_create(content->file, get_debug_file, binary);
     return content->frame_table;
 }
 

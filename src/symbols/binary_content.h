@@ -63,6 +63,7 @@ struct binary_store {
     VEC(struct expected_build) expected; /* by the path's string id */
     struct user stand_in;                /* for a live process that can no longer tell its user */
     size_t openings;                     /* of live files and JIT memory, since the last sweep */
+    bool leads;                          /* see binary_store_share_dwarf */
 
     struct binary *kernel;
     const char *kernel_reference; /* the symbol whose address the kernel's mapping gives */

@@ -73,6 +73,12 @@ void binary_store_set_ancestor(struct binary_store *store, int32_t pid)
     store->stand_in = user_copy_rights(&user);
 }
 
+void binary_store_share_dwarf(struct binary_store *store, struct dwarf_ahead *ahead, bool leads)
+{
+    store->search.ahead = ahead;
+    store->leads = ahead && leads;
+}
+
 void binary_store_expect(struct binary_store *store, const char *path, const struct build_id *id)
 {
     if (!id->size)

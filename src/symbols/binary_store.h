@@ -41,6 +41,11 @@ void binary_store_set_kernel_release(struct binary_store *store, const char *rel
  * up.
  */
 void binary_store_set_ancestor(struct binary_store *store, int32_t pid);
+/*
+ * For two stores that read one recording on two threads. The one that leads starts unpacking the
+ * DWARF of each binary that it unwinds through, and the other takes it. `ahead` must outlive both.
+ */
+void binary_store_share_dwarf(struct binary_store *store, struct dwarf_ahead *ahead, bool leads);
 /* From a recording's table of build ids: for the mappings of `path` that bring none. */
 void binary_store_expect(struct binary_store *store, const char *path, const struct build_id *id);
 /* Never NULL. */

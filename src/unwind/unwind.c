@@ -44,7 +44,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     free(unwinder);
 }
 
-static const struct loaded_code *find_code(struct walk *walk, uint64_t address)
+static ALWAYS_INLINE const struct loaded_code *find_code(struct walk *walk, uint64_t address)
 {
     for (struct loaded_code *code = walk->recent; code < walk->recent + RECENT_CODE_COUNT; code++)
         if (address - code->start < code->end - code->start)
@@ -78,14 +78,25 @@ static int failure_of(const struct machine *machine)
  * Compilers do not describe the pops of an epilogue, so a slot below the stack pointer, which the
  * copy may lack, belongs to a register that has its value back.
  */
-static void restore_from(struct machine *callee, uint64_t slot, struct registers *caller,
-                         unsigned number)
+static ALWAYS_INLINE void restore_from(struct machine *callee, uint64_t slot,
+                                       struct registers *caller, unsigned number)
 {
     uint64_t value;
     if (LIKELY(machine_read(callee, slot, &value, WORD)))
         registers_set(caller, number, value);
     else if (slot >= callee->registers.values[REGISTER_SP])
         caller->known &= ~(1U << number);
+}
+
+/* All but the return address. `caller` may be the callee's own registers. */
+static ALWAYS_INLINE void leave_compact(const struct rule *rule, struct machine *callee,
+                                        struct registers *caller, uint64_t cfa)
+{
+    caller->known &= KEPT_BY_CALLS;
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        restore_from(callee, cfa + rule->saved[i].words_from_cfa * WORD, caller,
+                     rule->saved[i].number);
+    caller->values[REGISTER_SP] = cfa;
 }
 
 static int apply_compact(const struct rule *rule, struct machine *callee, struct registers *caller,
@@ -98,11 +109,7 @@ static int apply_compact(const struct rule *rule, struct machine *callee, struct
         return UNWIND_BAD_FRAME;
     if (!machine_read(callee, *cfa - WORD, &caller->values[REGISTER_PC], WORD))
         return UNWIND_STACK_ENDED;
-    caller->values[REGISTER_SP] = *cfa;
-    caller->known &= KEPT_BY_CALLS;
-    for (unsigned i = 0; i < rule->saved_count; i++)
-        restore_from(callee, *cfa + rule->saved[i].words_from_cfa * WORD, caller,
-                     rule->saved[i].number);
+    leave_compact(rule, callee, caller, *cfa);
     return STEP_TAKEN;
 }
 
@@ -267,6 +274,46 @@ static void prefetch_stack(struct walk *walk, uint64_t sp)
         __builtin_prefetch((const char *)stack->bytes + walk->prefetched);
 }
 
+static struct native_frame frame_at(const struct position *position, uint64_t cfa)
+{
+    const uint64_t *values = position->machine.registers.values;
+    return (struct native_frame){values[REGISTER_PC], values[REGISTER_SP], cfa,
+                                 position->is_return_address && !position->rule.is_not_called};
+}
+
+/*
+ * Nearly every frame has a compact rule and a sound caller. This passes those without the copies
+ * that let `step` try again, and stops at the first other.
+ */
+static void pass_plain_frames(struct walk *walk, struct position *position,
+                              native_frame_vec *frames, size_t most)
+{
+    struct machine *machine = &position->machine;
+    struct registers *registers = &machine->registers;
+    struct rule *rule = &position->rule;
+    while (LIKELY(rule->kind == RULE_COMPACT) && !rule->follows_clone && frames->count < most &&
+           registers_have(registers, rule->cfa_register)) {
+        uint64_t sp = registers->values[REGISTER_SP];
+        uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset;
+        uint64_t pc;
+        prefetch_stack(walk, sp);
+        if (cfa <= sp || !stack_copy_read(machine->stacks, cfa - WORD, &pc, WORD))
+            return;
+        const struct loaded_code *code = find_code(walk, pc - 1);
+        const struct rule *next =
+            code && code->file ? rule_cache_get(walk->cache, code, pc, FOR_RETURN_ADDRESS) : NULL;
+        if (!next || next->kind == RULE_NO_CALLER)
+            return;
+        vec_push(frames, frame_at(position, cfa));
+        leave_compact(rule, machine, registers, cfa);
+        registers->values[REGISTER_PC] = pc;
+        machine->missed_memory = false;
+        position->is_return_address = true;
+        position->keeps_frame_pointer &= !rule->is_described;
+        *rule = *next;
+    }
+}
+
 enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *input,
                        native_frame_vec *frames)
 {
@@ -276,13 +323,13 @@ enum unwind_end unwind(struct unwinder *unwinder, const struct unwind_input *inp
         {{.stacks = input->stacks}},
     };
     find_rule(&walk, &positions[0], 0);
-    for (unsigned depth = 0; depth < LIMIT_STACK_DEPTH; depth++) {
-        struct position *callee = &positions[depth % 2];
-        const uint64_t *values = callee->machine.registers.values;
-        struct native_frame frame = {values[REGISTER_PC], values[REGISTER_SP], 0,
-                                     callee->is_return_address && !callee->rule.is_not_called};
+    size_t most = frames->count + LIMIT_STACK_DEPTH;
+    for (unsigned turn = 0; frames->count < most; turn++) {
+        struct position *callee = &positions[turn % 2];
+        pass_plain_frames(&walk, callee, frames, most - 1);
+        struct native_frame frame = frame_at(callee, 0);
         prefetch_stack(&walk, frame.sp);
-        int outcome = step(&walk, callee, &positions[(depth + 1) % 2], &frame.cfa);
+        int outcome = step(&walk, callee, &positions[(turn + 1) % 2], &frame.cfa);
         vec_push(frames, frame);
         if (outcome != STEP_TAKEN)
             return outcome;

@@ -71,13 +71,19 @@ resolver_scope(const struct resolver *resolver, const struct address_space *user
     return (struct address_scope){space, cpu_mode, key};
 }
 
+static inline struct resolved_address *resolver_slot(const struct resolver *resolver,
+                                                     uint64_t address, uint64_t key)
+{
+    return &resolver->recent[hash_pair(address, key) % RESOLVER_SLOTS];
+}
+
 /* Valid until the next call. */
 static inline struct resolved_address *resolve(struct resolver *resolver,
                                                const struct address_scope *scope, uint64_t address,
                                                enum address_kind kind)
 {
     uint64_t key = scope->key | kind;
-    struct resolved_address *slot = &resolver->recent[hash_pair(address, key) % RESOLVER_SLOTS];
+    struct resolved_address *slot = resolver_slot(resolver, address, key);
     if (UNLIKELY(slot->address != address || slot->key != key)) {
         *slot = (struct resolved_address){.address = address, .key = key};
         resolver_fill(resolver, scope, kind, slot);

@@ -201,6 +201,9 @@ static void add_unwound(struct stack_builder *builder, const struct stack_reques
     size_t count = is_perf ? MIN(dump.count, PERF_DEPTH_LIMIT) : dump.count;
     struct address_scope scope =
         resolver_scope(builder->resolver, request->space, PERF_RECORD_MISC_USER);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(resolver_slot(builder->resolver, dump.frames[i].pc,
+                                         scope.key | (i ? ADDRESS_RETURN : ADDRESS_IN_CHAIN)));
     for (size_t i = 0; i < count; i++) {
         const struct native_frame *frame = &dump.frames[i];
         add_address(builder, &scope, frame->pc - (is_perf && frame->is_return_address),
