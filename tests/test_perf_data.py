@@ -13,6 +13,7 @@ import time
 
 import pytest
 
+from support.building import build
 from support.capped import IS_SANITIZED
 from support.perf_peer import corpus_recordings, perf_record
 from support.perfdata import (
@@ -289,6 +290,7 @@ def test_stack_dumps_reach_the_root_or_are_marked(corecut, tmp_path):
 
 def test_many_stack_dumps_read_alike_with_a_second_thread(corecut, tmp_path):
     options = ["-e", "cpu-clock", "-F", 5000, "-m", 128]
+    build("reading_load.c", tmp_path / "load-c", "-O2", "-g", "-gz", "-pthread")
     path = perf_record(tmp_path, "c", "dwarf", *options, seconds=1)
     data = path.read_bytes()
     assert len(data) > 16 << 20
@@ -296,13 +298,15 @@ def test_many_stack_dumps_read_alike_with_a_second_thread(corecut, tmp_path):
     def one_processor():
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
-    def read_alike(status):
-        alone = corecut("script", "-i", path, status=status, preexec_fn=one_processor)
-        shared = corecut("script", "-i", path, status=status)
+    def read_alike(status, *flags):
+        alone = corecut("script", "-i", path, *flags, status=status, preexec_fn=one_processor)
+        shared = corecut("script", "-i", path, *flags, status=status)
         assert (shared.stdout, shared.stderr) == (alone.stdout, alone.stderr)
         return shared.stdout
 
-    assert "sort_numbers" in read_alike(0)
+    listing = read_alike(0)
+    assert "sort_numbers" in listing and re.search(r"stir\S* \(inlined\)", listing)
+    assert "reading_load.c:" in read_alike(0, "-F", "+srcline")
     with open("/dev/full", "w") as full:
         stopped = subprocess.run([CORECUT, "script", "-i", path], stdout=full, timeout=240)
     assert stopped.returncode == 1

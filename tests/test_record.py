@@ -71,6 +71,16 @@ def test_perf_reads_the_same_samples_and_names_python(corecut, tmp_path, flags):
     assert "busy (record_scenes.py)" in perf("report", "-i", "perf.data", "--stdio", home=tmp_path)
 
 
+def test_a_pipe_says_when_the_command_line_does_not_fit_its_header(corecut, tmp_path):
+    words = [f"word{number}" for number in range(2000)]
+    piped = corecut("record", "-o", "-", "--", "true", *words, text=False)
+    assert b"the header lacks a section" in piped.stderr
+    (tmp_path / "piped.data").write_bytes(piped.stdout)
+    assert "hostname" in corecut("report", "--header-only", "-i", "piped.data").stdout
+    assert "lacks" not in corecut("record", "--", "true", *words).stderr
+    assert "word1999" in corecut("report", "--header-only").stdout
+
+
 def test_the_interpreters_main_frames_are_written_once(corecut, tmp_path, perf_events):
     env = {**os.environ, "HOME": str(tmp_path), "PERF_BUILDID_DIR": ""}
 

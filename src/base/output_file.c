@@ -112,27 +112,39 @@ bool output_is_stream(const char *path, const struct stat *status)
     return status->st_mode && (!S_ISREG(status->st_mode) || names_a_descriptor(path));
 }
 
+static struct error *open_folder(struct output_file *file, const char *path)
+{
+    output_file_borrow(file, -1, path);
+    return error_remedy(folder_walk_to_parent(path, MISSING_FOLDERS_FAIL, &file->folder_fd),
+                        "choose another place with -o");
+}
+
+/* Follows an attempt to open `fd`. */
+static struct error *adopt_descriptor(struct output_file *file)
+{
+    if (file->fd < 0)
+        return error_remedy(error_system(errno, "cannot write %s", file->path),
+                            "choose another place with -o");
+    file->owns_fd = true;
+    return NULL;
+}
+
 static struct error *open_output(struct output_file *file, const char *path, bool is_private)
 {
     if (!path || text_equals(path, "-") || text_equals(path, "/dev/stdout")) {
-        output_file_borrow(file, STDOUT_FILENO, "standard output");
+        output_file_borrow(file, STDOUT_FILENO, STANDARD_OUTPUT_NAME);
         return NULL;
     }
-    output_file_borrow(file, -1, path);
-    TRY(error_remedy(folder_walk_to_parent(path, MISSING_FOLDERS_FAIL, &file->folder_fd),
-                     "choose another place with -o"));
+    TRY(open_folder(file, path));
     struct stat status;
     TRY(error_remedy(inspect_path(path, &status), "remove it, or choose another place with -o"));
     if (output_is_stream(path, &status))
         file->fd = open_inspected(path, &status, O_WRONLY | O_APPEND);
     else
         file->fd = open_partial(file, is_private ? 0600 : mode_after(&status));
-    if (file->fd < 0)
-        return error_remedy(error_system(errno, "cannot write %s", path),
-                            "choose another place with -o");
+    TRY(adopt_descriptor(file));
     if (file->partial_path)
         hide_partial(file);
-    file->owns_fd = true;
     return NULL;
 }
 
@@ -144,6 +156,17 @@ struct error *output_file_open(struct output_file *file, const char *path)
 struct error *output_file_open_private(struct output_file *file, const char *path)
 {
     return open_output(file, path, true);
+}
+
+struct error *output_file_open_in_place(struct output_file *file, const char *path,
+                                        const struct stat *status, bool append)
+{
+    TRY(open_folder(file, path));
+    /* Without O_NONBLOCK, a FIFO that has taken the file's place since would hold us up. */
+    int flags = O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
+                (status->st_mode ? 0 : O_CREAT | O_EXCL) | (append ? O_APPEND : O_TRUNC);
+    file->fd = openat(file->folder_fd, text_base_name(path), flags, 0666);
+    return adopt_descriptor(file);
 }
 
 struct error *output_file_commit(struct output_file *file)

@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define STANDARD_OUTPUT_NAME "standard output"
+
 /* Must not move once open. */
 struct output_file {
     struct buffer out; /* write here; a failure surfaces in output_file_commit */
@@ -28,6 +30,9 @@ struct error *output_file_open(struct output_file *file, const char *path) MUST_
 struct error *output_file_open_private(struct output_file *file, const char *path) MUST_CHECK;
 /* Whether those write `path` in place. `status` is from inspect_path. */
 bool output_is_stream(const char *path, const struct stat *status);
+/* For a regular file that can be watched as it grows. `status` is from inspect_path. */
+struct error *output_file_open_in_place(struct output_file *file, const char *path,
+                                        const struct stat *status, bool append) MUST_CHECK;
 /* Writes to a descriptor that the caller keeps. */
 void output_file_borrow(struct output_file *file, int fd, const char *name);
 /* Gives a new file its name before it is whole. Returns 0 or an errno. */

@@ -20,6 +20,6 @@ struct error *diff_read_sides(struct run_set *set, struct diff_inputs *inputs,
 /* One file that holds both sides: two reports, or folded stacks with two weights. */
 struct error *diff_read_pair(struct run_set *set, struct diff_inputs *inputs, const char *path)
     MUST_CHECK;
-/* `commands` holds a shell command for each side. */
-struct error *diff_record(struct run_set *set, struct diff_inputs *inputs,
-                          const char *const *commands) MUST_CHECK;
+/* `sides` holds a shell command for each side. */
+struct error *diff_record(struct run_set *set, struct diff_inputs *inputs, const char *const *sides)
+    MUST_CHECK;

@@ -8,9 +8,11 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/diff_inputs.h"
 #include "cli/messages.h"
+#include "cli/recording.h"
 #include "sys/child.h"
 #include "sys/interrupt.h"
 
@@ -18,8 +20,7 @@ enum { KEPT_OUTPUT = 4096, SHOWN_LINES = 20, POLL_MS = 50 };
 
 #define TASK "Recording both commands"
 #define PREFIX "corecut: "
-/* In the last line of a recorder that has done its job. */
-#define RECORDER_SUMMARY " MB to standard output"
+#define RECORDER_SUMMARY RECORDING_WROTE_TO STANDARD_OUTPUT_NAME
 
 /* Keeps the end of what the command prints. */
 static void drain(int fd, struct buffer *kept)
@@ -139,8 +140,7 @@ static struct error *record_into(int recording, const struct diff_inputs *inputs
                      command, recorder.status);
 }
 
-struct error *diff_record(struct run_set *set, struct diff_inputs *inputs,
-                          const char *const *commands)
+struct error *diff_record(struct run_set *set, struct diff_inputs *inputs, const char *const *sides)
 {
     SCOPED(string_table_deinit) struct string_table said = {0};
     for (uint64_t turn = 0; turn < 2 * inputs->repeat; turn++) {
@@ -149,9 +149,9 @@ struct error *diff_record(struct run_set *set, struct diff_inputs *inputs,
         SCOPED_FD int recording = memfd_create("recording", MFD_CLOEXEC);
         if (recording < 0)
             return error_system(errno, "cannot make room for a recording");
-        TRY(record_into(recording, inputs, commands[side], turn, &said));
+        TRY(record_into(recording, inputs, sides[side], turn, &said));
         SCOPED_FREE char *path = xasprintf("/proc/self/fd/%d", recording);
-        SCOPED_FREE char *name = xasprintf("the run of '%s'", commands[side]);
+        SCOPED_FREE char *name = xasprintf("the run of '%s'", sides[side]);
         TRY(diff_read(set, inputs, side, path, name));
     }
     progress_clear();

@@ -49,7 +49,8 @@ void pager_open(struct pager *pager, bool allowed)
         if (!pager->child)
             close(ends[1]);
     }
-    output_file_borrow(&pager->file, pager->child ? pager->pipe : STDOUT_FILENO, "standard output");
+    output_file_borrow(&pager->file, pager->child ? pager->pipe : STDOUT_FILENO,
+                       STANDARD_OUTPUT_NAME);
     if (pager->child) {
         /* Ctrl-C is the pager's key now: ending first would leave it and the shell one terminal. */
         struct sigaction ignore = {.sa_handler = SIG_IGN};

@@ -91,14 +91,15 @@ static void say_summary(const struct record_summary *summary,
         buffer_add_string(&line, " (throttled by the kernel)");
     if (summary->skipped_ticks)
         buffer_printf(&line, " (timer ticks skipped: %" PRIu64 ")", summary->skipped_ticks);
-    buffer_printf(&line, ", %.2f%% lost, %.2f%% truncated; wrote %.2f MB to ",
+    buffer_printf(&line, ", %.2f%% lost, %.2f%% truncated; wrote %.2f" RECORDING_WROTE_TO,
                   percent_of(summary->lost, summary->lost + summary->samples),
                   percent_of(summary->truncated, summary->samples), (double)summary->bytes / 1e6);
     if (output->segment_ns)
         buffer_printf(&line, "%" PRIu64 " file%s %s.*", summary->files,
                       summary->files == 1 ? "" : "s", output->path);
     else
-        buffer_add_string(&line, text_equals(output->path, "-") ? "standard output" : output->path);
+        buffer_add_string(&line,
+                          text_equals(output->path, "-") ? STANDARD_OUTPUT_NAME : output->path);
     if (output->keep && summary->files > output->keep)
         buffer_printf(&line, ", and kept the newest %" PRIu64, output->keep);
     if (summary->lost)

@@ -24,6 +24,9 @@ extern const struct option recording_target_options[], recording_event_choice[],
         NULL, recording_rate_options, offset                                                       \
     }
 
+/* Stands before the destination in the last line of a recorder that has done its job. */
+#define RECORDING_WROTE_TO " MB to "
+
 /* Completes `options`. The operands are the command. Fails if there is nothing to watch. */
 struct error *recording_prepare(struct recording_settings *settings,
                                 const struct invocation *invocation) MUST_CHECK;

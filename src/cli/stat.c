@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/folder_walk.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/messages.h"
@@ -25,7 +24,6 @@ struct printer {
     const struct count_style *style;
     struct count_table table;
     struct output_file file;
-    int appended_fd;
     bool has_printed;
 };
 
@@ -33,7 +31,6 @@ static void printer_deinit(struct printer *printer)
 {
     count_table_clear(&printer->table);
     output_file_deinit(&printer->file);
-    scoped_close(&printer->appended_fd);
 }
 
 static void print_table(struct printer *printer)
@@ -66,25 +63,12 @@ static struct error *open_output(const struct stat_settings *settings, struct pr
     }
     struct stat status;
     TRY(error_remedy(inspect_path(path, &status), "remove it, or choose another place with -o"));
-    bool is_new = !status.st_mode;
-    if ((settings->append || settings->interval_ms) && !output_is_stream(path, &status)) {
-        SCOPED_FD int folder = -1;
-        TRY(error_remedy(folder_walk_to_parent(path, MISSING_FOLDERS_FAIL, &folder),
-                         "choose another place with -o"));
-        /* Without O_NONBLOCK, a FIFO that has taken the file's place since would hold us up. */
-        int flags = O_WRONLY | (is_new ? O_CREAT | O_EXCL : 0) | O_NOFOLLOW | O_NONBLOCK |
-                    O_NOCTTY | O_CLOEXEC;
-        printer->appended_fd = openat(folder, text_base_name(path),
-                                      flags | (settings->append ? O_APPEND : O_TRUNC), 0666);
-        if (printer->appended_fd < 0)
-            return error_remedy(error_system(errno, "cannot write %s", path),
-                                "choose another place with -o");
-        output_file_borrow(&printer->file, printer->appended_fd, path);
-        if (is_new)
-            invoking_user_give_file(printer->appended_fd);
-        return NULL;
-    }
-    return result_file_open(&printer->file, path);
+    if (!(settings->append || settings->interval_ms) || output_is_stream(path, &status))
+        return result_file_open(&printer->file, path);
+    TRY(output_file_open_in_place(&printer->file, path, &status, settings->append));
+    if (!status.st_mode)
+        invoking_user_give_file(printer->file.fd);
+    return NULL;
 }
 
 static struct error *add_usual_events(const struct stat_settings *settings, struct event_list *list)
@@ -159,7 +143,7 @@ static struct error *count(struct stat_settings *settings, struct invocation *in
     SCOPED_FREE char *subject = describe_subject(options);
     settings->style.subject = subject;
     settings->style.in_intervals = settings->interval_ms;
-    SCOPED(printer_deinit) struct printer printer = {&settings->style, {list}, .appended_fd = -1};
+    SCOPED(printer_deinit) struct printer printer = {&settings->style, {list}};
     struct counting counting = {options,
                                 .events_are_default = !list->events.count,
                                 .unscaled = settings->unscaled,

@@ -16,6 +16,7 @@
 
 enum {
     PERFDATA_PIPE_HEADER_SIZE = 16,
+    PERFDATA_RECORD_HEADER_SIZE = sizeof(struct perf_event_header),
     PERFDATA_FEATURE_LIMIT = 256,
     PERFDATA_RECORD_LIMIT = UINT16_MAX,
     /* A string in a feature section is a u32 length, then that many bytes padded with NULs. */

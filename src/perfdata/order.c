@@ -4,7 +4,6 @@
 
 #define LIMIT_HELD_BYTES (128U << 20)
 #define LIMIT_RUN_COUNT (1U << 20)
-#define HEADER_SIZE sizeof(struct perf_event_header)
 
 struct record_block *record_block_create(struct record_order *order, size_t capacity)
 {
@@ -61,7 +60,7 @@ void record_order_start_run(struct record_order *order, struct record_block *blo
 static size_t plain_time_at(const struct perfdata_file *file)
 {
     int at = file->events.items->sample_time_at;
-    return file->swap || file->time_varies || at == NO_FIELD ? 0 : HEADER_SIZE + at;
+    return file->swap || file->time_varies || at == NO_FIELD ? 0 : PERFDATA_RECORD_HEADER_SIZE + at;
 }
 
 /* The size of a sample that has its time at `time_at` and lies within `room` bytes, or 0. */
@@ -137,7 +136,7 @@ static ALWAYS_INLINE void prefetch_ahead(const struct record_run *run, size_t ta
 
 static uint64_t next_time(const struct perfdata_file *file, const struct record_run *run)
 {
-    if ((size_t)(run->end - run->next) < HEADER_SIZE)
+    if ((size_t)(run->end - run->next) < PERFDATA_RECORD_HEADER_SIZE)
         return 0;
     struct perfdata_record record = record_at(run->next, file->swap, 0);
     return lies_within(&record, run) ? record_time(file, &record) : 0;

@@ -10,7 +10,6 @@
 #include "perfdata/features.h"
 
 enum {
-    HEADER_SIZE = sizeof(struct perf_event_header),
     BLOCK_SIZE = 1 << 19,
     MAPPED_STEP = 1 << 20,
     /* simpleperf's own record types keep the high half of their size in `misc`. */
@@ -202,12 +201,12 @@ static struct error *scan(struct walk *walk, struct feed *feed)
     bool is_ordered = orders_by_time(walk);
     if (feed->payload_left)
         TRY(pass_payload(walk, feed));
-    while (block->size - feed->next >= HEADER_SIZE && !walk->is_over) {
+    while (block->size - feed->next >= PERFDATA_RECORD_HEADER_SIZE && !walk->is_over) {
         const uint8_t *start = block->data + feed->next;
         struct perfdata_record record =
             record_at(start, file->swap, record_block_offset(block, start));
         ptrdiff_t size = record.body.end - start;
-        if (UNLIKELY(size < HEADER_SIZE))
+        if (UNLIKELY(size < PERFDATA_RECORD_HEADER_SIZE))
             return refuse_size(walk, record.offset, record.type, size);
         if (UNLIKELY((size_t)size > block->size - feed->next))
             break;

@@ -120,15 +120,17 @@ static bool has_feature(const struct perfdata_writer *writer, unsigned feature)
     return writer->features[feature].size;
 }
 
-static void add_feature_record(struct buffer *out, unsigned feature, const struct buffer *content)
+/* False if it is too large for a record. */
+static bool add_feature_record(struct buffer *out, unsigned feature, const struct buffer *content)
 {
     size_t size = sizeof(uint64_t) + ROUND_UP(content->size, 8);
     if (size + sizeof(struct perf_event_header) > PERFDATA_RECORD_LIMIT)
-        return;
+        return false;
     add_header(out, RECORD_HEADER_FEATURE, size);
     perfdata_add_u64(out, feature);
     buffer_add(out, content->data, content->size);
     buffer_add_repeated(out, 0, -content->size % 8);
+    return true;
 }
 
 static void begin_pipe(struct perfdata_writer *writer)
@@ -142,8 +144,9 @@ static void begin_pipe(struct perfdata_writer *writer)
         perfdata_add_u64(out, i + 1);
     }
     for (unsigned feature = FEATURE_HOSTNAME; feature < FEATURE_KNOWN_COUNT; feature++)
-        if (has_feature(writer, feature))
-            add_feature_record(out, feature, &writer->features[feature]);
+        if (has_feature(writer, feature) &&
+            !add_feature_record(out, feature, &writer->features[feature]))
+            writer->lacks_a_feature = true;
     /* A number past the last feature ends them. */
     add_feature_record(out, FEATURE_KNOWN_COUNT, &(struct buffer){0});
     const struct buffer *tracing = &writer->features[FEATURE_TRACING_DATA];

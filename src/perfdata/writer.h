@@ -63,7 +63,8 @@ struct perfdata_writer {
     struct perfdata_file_header header;
     struct ZSTD_CCtx_s *compressor;
     uint64_t first_time, last_time, unpacked_size;
-    uint64_t size; /* of the whole file, once finished; in pipe mode, of the records */
+    uint64_t size;        /* of the whole file, once finished; in pipe mode, of the records */
+    bool lacks_a_feature; /* in pipe mode, as it was too large for a record */
 };
 
 void perfdata_writer_deinit(struct perfdata_writer *writer);

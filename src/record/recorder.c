@@ -158,6 +158,10 @@ static void begin_segment(struct recorder *recorder, uint64_t start_ns)
     buffer_add(&file.features[FEATURE_TRACING_DATA], source->tracing_data.data,
                source->tracing_data.size);
     segment_writer_begin(&recorder->pipeline.writer, file);
+    if (recorder->pipeline.writer.file.lacks_a_feature)
+        observer_note(recorder->options->observer,
+                      "the header lacks a section of over 64 KiB, such as a very long command "
+                      "line; record to a file to keep it");
     recorder->segment =
         (struct segment){.start_ns = start_ns, .samples = recorder->summary.samples};
 }

@@ -67,6 +67,21 @@ UNIT_TEST(symbols_choose_among_aliases_as_perf_does)
     assert_null(symbol_table_find(&table, 0x90));
 }
 
+UNIT_TEST(symbols_are_sorted_by_every_bit_and_aliases_keep_their_order)
+{
+    enum { BITS = 63, STRIDE = 29 };
+    SCOPED(symbol_table_deinit) struct symbol_table table = {0};
+    for (unsigned i = 0; i < 2 * BITS; i++)
+        vec_push(&table.symbols,
+                 (struct symbol){UINT64_C(1) << i * STRIDE % BITS, 0, i < BITS ? "first" : "last"});
+    symbol_table_finish(&table);
+    assert_int_equal(table.symbols.count, BITS);
+    for (unsigned bit = 0; bit < BITS; bit++) {
+        assert_int_equal(table.symbols.items[bit].start, UINT64_C(1) << bit);
+        assert_string_equal(table.symbols.items[bit].name, "last");
+    }
+}
+
 static void table_deinit(struct process_table *table)
 {
     process_table_deinit(table);
