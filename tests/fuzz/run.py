@@ -17,7 +17,6 @@ import seeds  # noqa: E402
 BUILD = HERE.parents[1] / "build-sanitized"
 FINDINGS = BUILD / "findings"
 BRIEF_RUNS = 2000
-SLOW_FUZZERS = {"events": 400}  # each unknown name is compared with all known ones
 
 
 def fuzz(name, target, inputs, seconds):
@@ -36,7 +35,7 @@ def fuzz(name, target, inputs, seconds):
         length = (
             [f"-max_total_time={seconds}"]
             if seconds
-            else [f"-runs={SLOW_FUZZERS.get(name, BRIEF_RUNS)}", "-seed=1", "-reload=0"]
+            else [f"-runs={BRIEF_RUNS}", "-seed=1", "-reload=0"]
         )
         limits = [f"-max_len={seeds.LONGEST}", "-timeout=30", "-rss_limit_mb=2048"]
         command = [
@@ -52,6 +51,8 @@ def fuzz(name, target, inputs, seconds):
         environment = {
             "HOME": temporary,
             "PATH": os.environ["PATH"],
+            # An unknown event is compared with all known ones, and this PMU has only seven.
+            "LIBPFM_FORCE_PMU": "ix86arch",
             "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
         }
         result = subprocess.run(command, cwd=folder, env=environment, capture_output=True)

@@ -129,7 +129,8 @@ static void fill_ledger(struct example_ledger *example)
     memcpy(function->text, "a\0b", 4);
     example->buckets[0] = 1;
     example->calls[0] = (struct ledger_call){AT(row), AT(calls[1]), 5};
-    example->calls[1] = example->chunk.calls[0] = (struct ledger_call){AT(row), .is_parked = true};
+    example->calls[1] = example->chunk.calls[0] =
+        (struct ledger_call){AT(row), .code = CALL_IS_PARKED};
     example->row.function = AT(function);
     example->row.exclusive = example->row.inclusive =
         (struct ledger_durations){9, 9, {0, AT(buckets)}};
