@@ -16,8 +16,12 @@ truth = {"cpu": {}, "qualified": sys.version_info >= (3, 11)}
 def play(name, action, seconds=SECONDS):
     start = time.thread_time()
     layers.name_thread(name)
-    while time.thread_time() < start + seconds:
+    # On a busy machine, reading the thread's clock is where it gets preempted, which takes time.
+    while (left := start + seconds - time.thread_time()) > 0:
+        until = time.monotonic() + left
         action()
+        while time.monotonic() < until:
+            action()
     layers.name_thread("between")
     truth["cpu"][name] = truth["cpu"].get(name, 0) + time.thread_time() - start
 
