@@ -174,8 +174,9 @@ def test_each_greenlet_has_its_own_books(corecut, version, flags):
     times = time_calls(corecut, python, WORKLOADS / "switching.py", flags=flags)
     assert times.result.stderr == ""
     assert [times[name]["calls"] for name in ("heavy", "light", "sleeper")] == [1, 1, 1]
-    assert times.ms("heavy") == approx(60, rel=0.2)
-    assert times.ms("light", "inclusive") == approx(20, rel=0.3)
+    heavy, light = map(float, times.result.stdout.split())
+    assert times.ms("heavy") == approx(heavy, rel=0.2)
+    assert times.ms("light", "inclusive") == approx(light, rel=0.3)
     assert times.ms("sleeper") + times.ms("schedule", "inclusive") < 10
 
 
@@ -206,7 +207,7 @@ def test_results_survive_an_abrupt_end(corecut, version, way, status):
     times = time_calls(corecut, need_python(version), WORKLOADS / "ending.py", way, status=status)
     assert (times["finished"]["calls"], times["finished"]["unfinished"]) == (3, 0)
     assert (times["interrupted"]["calls"], times["interrupted"]["unfinished"]) == (1, 1)
-    assert 49 < times.ms("interrupted") < 75
+    assert 49 < times.ms("interrupted") < float(times.result.stdout.split()[1]) + 25
     assert times.ms("outer") < 10 and times.ms("outer", "inclusive") >= times.ms("interrupted")
 
 

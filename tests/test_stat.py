@@ -29,7 +29,8 @@ os.wait() if os.fork() else threading.Thread(target=touch, args=[pages]).start()
 
 
 def touch(*pages):
-    return [need_python(), "-c", TOUCH, *map(str, pages)]
+    """Without site, as the installed packages would add page faults of their own."""
+    return [need_python(), "-ISc", TOUCH, *map(str, pages)]
 
 
 def counts(text):

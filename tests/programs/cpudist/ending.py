@@ -18,6 +18,7 @@ def interrupted(way):
         pass
     os.write(1, b"ready\n")  # in one piece, as corecut writes to the same pipe
     time.sleep(60 if way == "wait" else 0.5)
+    os.write(1, b"%f\n" % (1000 * (time.thread_time() - start)))
     if way == "kill":
         os.kill(os.getpid(), signal.SIGKILL)
     if way == "crash":

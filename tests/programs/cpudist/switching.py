@@ -1,4 +1,7 @@
-"""Two greenlets use CPU 3:1, with no call between a switch and the work. A third sleeps."""
+"""Two greenlets use CPU 3:1, with no call between a switch and the work. A third sleeps.
+
+Prints the ms that the two took by the thread's own clock.
+"""
 
 import sys
 import time
@@ -7,6 +10,7 @@ from time import thread_time_ns as clock
 import greenlet
 
 main = greenlet.getcurrent()
+truth = {"heavy": 0, "light": 0}
 
 
 def heavy():
@@ -14,6 +18,7 @@ def heavy():
         start = clock()
         while clock() - start < 6e6:
             pass
+        truth["heavy"] += (clock() - start) / 1e6
         main.switch()
 
 
@@ -22,6 +27,7 @@ def light():
         start = clock()
         while clock() - start < 2e6:
             pass
+        truth["light"] += (clock() - start) / 1e6
         main.switch()
 
 
@@ -41,3 +47,4 @@ def schedule():
 if "--evict" in sys.argv:
     greenlet.settrace(None)
 schedule()
+print(*truth.values())
