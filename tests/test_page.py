@@ -309,7 +309,9 @@ def test_a_comparison_of_commands_is_titled_with_them(show):
 
 def test_call_times_show_both_modes(show):
     page = show("cpudist", "--file", "known_costs.py", need_python(), WORKLOADS / "known_costs.py")
-    assert [row[-1] for row in table(page)[:4]] == ["lookup", "func_c", "func_b", "func_a"]
+    # The module's rank depends on how long its imports take.
+    ranked = [row[-1] for row in table(page) if row[-1] != "<module>"]
+    assert ranked == ["lookup", "func_c", "func_b", "func_a"]
     cells = page.each(".histogram:first-of-type span")
     calls = dict(zip(cells[::2], map(json.loads, cells[1::2])))
     assert sum(calls.values()) == 50 and calls["≥ 256 µs"] > 30 and calls["≥ 4.10 ms"] > 5

@@ -18,7 +18,7 @@ def play(name, action, seconds=SECONDS):
     layers.name_thread(name)
     # On a busy machine, reading the thread's clock is where it gets preempted, which takes time.
     while (left := start + seconds - time.thread_time()) > 0:
-        until = time.monotonic() + max(left, 0.001)
+        until = time.monotonic() + left + 0.001
         while time.monotonic() < until:
             action()
     layers.name_thread("between")
