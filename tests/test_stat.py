@@ -130,6 +130,22 @@ def test_counts_that_are_written_in_place_can_go_to_a_descriptor(corecut, option
     assert "task-clock" in (result.stderr if output == "/dev/stderr" else result.stdout)
 
 
+def test_intervals_replace_a_file_only_once_the_command_has_started(corecut, tmp_path):
+    (tmp_path / "out").write_text("precious" * 1000)
+    corecut("stat", "-I", 100, "-o", "out", "--", "no-such-command", status=None)
+    assert (tmp_path / "out").read_text() == "precious" * 1000
+    corecut("stat", "-I", 100, "-o", "out", "--", "sleep", 0.25)
+    text = (tmp_path / "out").read_text()
+    assert "task-clock" in text and "precious" not in text
+
+
+@pytest.mark.parametrize("target", ["there", "missing"])
+def test_appending_through_a_link_is_refused_with_the_remedy(corecut, tmp_path, target):
+    (tmp_path / "there").touch()
+    (tmp_path / "out").symlink_to(target)
+    assert "real path" in corecut("stat", "--append", "-o", "out", "--", "true", status=1).stderr
+
+
 def test_a_duration_or_a_signal_ends_the_count(corecut):
     assert "elapsed" in corecut("stat", "--duration", "0.1", "--", "sleep", "1000").stdout
     command = [CORECUT, "stat", "-r", "0", "--", "sh", "-c", "echo; exec sleep 1000"]

@@ -241,6 +241,17 @@ def test_a_planted_file_widens_no_mode(corecut, tmp_path):
     assert mode_of(tmp_path / "perf.data") == mode_of(tmp_path / "out.svg") == 0o600
 
 
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+@pytest.mark.parametrize(("before", "after"), [(0o777, 0o644), (0o600, 0o600)])
+def test_a_link_at_the_output_widens_no_mode(corecut, tmp_path, link, before, after):
+    (tmp_path / "in").write_text("main;work 1\n")
+    (tmp_path / "other").touch()
+    (tmp_path / "other").chmod(before)
+    link(tmp_path / "other", tmp_path / "out.svg")
+    corecut("export", "-i", "in", "-o", "out.svg", umask=0o022)
+    assert mode_of(tmp_path / "out.svg") == after
+
+
 @root
 def test_sudo_gives_away_only_new_files(corecut):
     folder = open_folder()

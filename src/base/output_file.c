@@ -88,15 +88,28 @@ static int open_partial(struct output_file *file, mode_t mode)
     return -1;
 }
 
-/* A file that is replaced keeps its mode, unless a stranger has made that wider than usual. */
-static mode_t mode_after(const struct stat *existing)
+static struct stat status_of_entry(const struct output_file *file)
+{
+    struct stat entry;
+    bool exists =
+        fstatat(file->folder_fd, text_base_name(file->path), &entry, AT_SYMLINK_NOFOLLOW) == 0;
+    return exists ? entry : (struct stat){0};
+}
+
+/*
+ * A file that is replaced keeps its mode. A stranger's file cannot make that wider than usual, nor
+ * can a link of either kind, which a stranger may have made.
+ */
+static mode_t mode_after(const struct output_file *file, const struct stat *existing)
 {
     mode_t mask = umask(0);
     umask(mask);
     mode_t usual = 0666 & ~mask;
     if (!existing->st_mode)
         return usual;
-    return existing->st_mode & (is_stranger(existing->st_uid) ? usual : 0777);
+    struct stat entry = status_of_entry(file);
+    bool is_ours = S_ISREG(entry.st_mode) && entry.st_nlink == 1 && !is_stranger(entry.st_uid);
+    return is_ours ? entry.st_mode & 0777 : existing->st_mode & usual;
 }
 
 /* Not so a file in a folder that is open, as in /dev/fd/3/out. */
@@ -141,7 +154,7 @@ static struct error *open_output(struct output_file *file, const char *path, boo
     if (output_is_stream(path, &status))
         file->fd = open_inspected(path, &status, O_WRONLY | O_APPEND);
     else
-        file->fd = open_partial(file, is_private ? 0600 : mode_after(&status));
+        file->fd = open_partial(file, is_private ? 0600 : mode_after(file, &status));
     TRY(adopt_descriptor(file));
     if (file->partial_path)
         hide_partial(file);
@@ -159,12 +172,15 @@ struct error *output_file_open_private(struct output_file *file, const char *pat
 }
 
 struct error *output_file_open_in_place(struct output_file *file, const char *path,
-                                        const struct stat *status, bool append)
+                                        const struct stat *status)
 {
     TRY(open_folder(file, path));
+    if (S_ISLNK(status_of_entry(file).st_mode))
+        return error_remedy(error_new("%s is a link, and no output is written through one", path),
+                            "give the file's real path");
     /* Without O_NONBLOCK, a FIFO that has taken the file's place since would hold us up. */
-    int flags = O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC |
-                (status->st_mode ? 0 : O_CREAT | O_EXCL) | (append ? O_APPEND : O_TRUNC);
+    int flags = O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | O_APPEND |
+                (status->st_mode ? 0 : O_CREAT | O_EXCL);
     file->fd = openat(file->folder_fd, text_base_name(path), flags, 0666);
     return adopt_descriptor(file);
 }

@@ -25,6 +25,7 @@ struct printer {
     struct count_table table;
     struct output_file file;
     bool has_printed;
+    bool empties_file; /* at the first table, so that a command that cannot start leaves it whole */
 };
 
 static void printer_deinit(struct printer *printer)
@@ -35,6 +36,8 @@ static void printer_deinit(struct printer *printer)
 
 static void print_table(struct printer *printer)
 {
+    if (printer->empties_file && !printer->has_printed && ftruncate(printer->file.fd, 0) != 0)
+        printer->file.write_error = errno;
     count_text_write(&printer->file.out, &printer->table, printer->style, !printer->has_printed);
     buffer_flush(&printer->file.out);
     count_table_clear(&printer->table);
@@ -65,7 +68,8 @@ static struct error *open_output(const struct stat_settings *settings, struct pr
     TRY(error_remedy(inspect_path(path, &status), "remove it, or choose another place with -o"));
     if (!(settings->append || settings->interval_ms) || output_is_stream(path, &status))
         return result_file_open(&printer->file, path);
-    TRY(output_file_open_in_place(&printer->file, path, &status, settings->append));
+    TRY(output_file_open_in_place(&printer->file, path, &status));
+    printer->empties_file = !settings->append;
     if (!status.st_mode)
         invoking_user_give_file(printer->file.fd);
     return NULL;
