@@ -7,12 +7,16 @@
 #include "base/text.h"
 #include "object/dwarf_image.h"
 
+/* Bounds the memory and the threads that work ahead, in bytes of files not yet taken. */
+enum { MOST_WAITING = 64 << 20, LEAST_WEIGHT = MOST_WAITING / 16 };
+
 /* One for each file that was started or taken, so that none is unpacked twice. */
 struct job {
     struct job *older;
     char *path;
     uint64_t inode, modified_ns;
     bool with_lines;
+    size_t weight; /* until it is taken */
     struct background thread;
     struct elf_file *unpacked;
 };
@@ -21,6 +25,7 @@ struct dwarf_ahead {
     bool with_lines;
     pthread_mutex_t lock;
     struct job *newest;
+    size_t waiting;
 };
 
 struct dwarf_ahead *dwarf_ahead_create(bool with_lines)
@@ -70,8 +75,15 @@ static struct job *find_or_add(struct dwarf_ahead *ahead, const struct elf_file 
         *job = (struct job){ahead->newest, xstrdup(file->name), file->inode, file->modified_ns,
                             ahead->with_lines};
         ahead->newest = job;
-        if (starts)
+        if (starts && ahead->waiting < MOST_WAITING) {
+            job->weight = MAX(file->size, LEAST_WEIGHT);
+            ahead->waiting += job->weight;
             background_start(&job->thread, run, job);
+        }
+    }
+    if (!starts) {
+        ahead->waiting -= job->weight;
+        job->weight = 0;
     }
     pthread_mutex_unlock(&ahead->lock);
     return job;
