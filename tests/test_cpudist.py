@@ -187,6 +187,29 @@ def test_unseen_greenlet_switches_keep_the_counts_and_are_reported(corecut):
     assert "returned out of order" in times.result.stderr
 
 
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+@pytest.mark.parametrize("chains", [False, True])
+def test_a_greenlet_tracer_is_reported_unless_it_calls_ours(corecut, version, chains):
+    program = (
+        "import greenlet, time\n"
+        f"old = greenlet.settrace(lambda *event: {chains} and old(*event))\n"
+        "def worker(): main.switch()\n"
+        "def driver():\n"
+        "    other.switch()\n"
+        "    end = time.thread_time() + 0.1\n"
+        "    while time.thread_time() < end: pass\n"
+        "    other.switch()\n"
+        "main, other = greenlet.getcurrent(), greenlet.greenlet(worker)\n"
+        "driver()"
+    )
+    flags = ["--function", "worker", "--function", "driver"]
+    times = time_calls(corecut, need_python(version, "greenlet"), "-c", program, flags=flags)
+    if chains:
+        assert times.result.stderr == "" and times["driver"]["exclusive"]["total_ns"] > 90e6
+    else:
+        assert "never called the one it replaced" in times.result.stderr
+
+
 def test_greenlets_survive_deep_recursion(corecut):
     program = (
         "import greenlet, sys\n"

@@ -132,6 +132,22 @@ def test_a_full_table_is_reported_with_what_was_left_out(corecut):
     assert f"{3000 - kept} calls were left out, first those of made_{kept} " in times.result.stderr
 
 
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+def test_a_recursion_that_fills_the_table_loses_only_its_deepest_calls(corecut, version):
+    program = (
+        "import sys\nsys.setrecursionlimit(10**6)\ndef deep(n): n and deep(n - 1)\ndeep(59999)"
+    )
+    flags = ["--table-size", 1, "--function", "deep"]
+    times = time_calls(corecut, need_python(version), "-Sc", program, flags=flags)
+    kept = times["deep"]["calls"]
+    assert kept > 25000 and kept + times.report["calls_left_out"] == 60000
+
+
+def test_a_script_given_as_the_command_gets_a_hint(corecut, tmp_path):
+    (tmp_path / "app.py").touch()
+    assert "write python3 app.py" in corecut("cpudist", "--", "app.py", status=None).stderr
+
+
 def test_a_target_that_scribbles_on_the_table_cannot_crash_corecut(corecut):
     program = (
         "import ctypes, os, random, struct\n"

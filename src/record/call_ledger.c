@@ -212,6 +212,10 @@ void call_ledger_note_losses(const struct call_ledger *ledger, const struct obse
                       "function; that happens when a debugger's trace function raises, or a "
                       "greenlet one does not call the one that it replaces",
                       shared->calls_out_of_order);
+    if (shared->doubted_tracers)
+        observer_note(observer, "the program set a greenlet trace function that never called the "
+                                "one it replaced, so any switch gave time to the wrong function; "
+                                "have it call what greenlet.settrace returned");
     if (shared->hook_was_replaced)
         observer_note(observer, "another tool took over the interpreter's frame evaluator, and "
                                 "later calls are missing; run without it, or use Python 3.12");

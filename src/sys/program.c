@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/text.h"
 
 static int check_executable(const char *path)
 {
@@ -75,6 +76,8 @@ struct error *program_error(const char *name, const struct program *program)
         struct error *error = error_new("cannot run %s: command not found", name);
         if (*name && check_executable(name) == 0)
             return error_remedy(error, "for the one in this folder, write ./%s", name);
+        if (text_ends_with(name, ".py") && access(name, R_OK) == 0)
+            return error_remedy(error, "for the script in this folder, write python3 %s", name);
         return error_remedy(error, "%s",
                             getenv("SUDO_UID") ? "sudo resets PATH, so give the command's full path"
                                                : "check its name and PATH");

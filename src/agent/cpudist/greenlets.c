@@ -1,9 +1,12 @@
 #include "agent/cpudist/greenlets.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 
 /* The import may have failed, and until we give up, every call takes the slow way. */
 enum { MOST_ATTEMPTS = 100000 };
+/* A millisecond or two. */
+enum { CHECK_EVERY_CYCLES = 1 << 22 };
 
 static bool are_in_use;
 static unsigned failed_attempts;
@@ -50,13 +53,50 @@ static void switch_stacks(struct timer *timer, python_object *origin, python_obj
     }
 }
 
+/* Only to compare, since the reference is given up. NULL if greenlet cannot tell. */
+static const python_object *current_tracer(void)
+{
+    int old_errno = errno;
+    python_object *type;
+    python_object *value;
+    python_object *traceback;
+    python.PyErr_Fetch(&type, &value, &traceback);
+    python_object *module = python.Py_IsInitialized() ? find_module() : NULL;
+    python_object *tracer = module ? python.PyObject_CallMethod(module, "gettrace", NULL) : NULL;
+    python_succeeded(tracer);
+    python.PyErr_Restore(type, value, traceback);
+    errno = old_errno;
+    return tracer;
+}
+
+/* A replacement is doubted until it has passed a switch on to ours. */
+void greenlets_check_tracer(struct timer *timer)
+{
+    uint64_t cycles = read_cycles();
+    if (cycles - timer->tracer_checked_at < CHECK_EVERY_CYCLES || timing.is_over ||
+        timer->greenlet_tracer == python.none)
+        return;
+    timer->tracer_checked_at = cycles;
+    const python_object *tracer = current_tracer();
+    if (!tracer || tracer == timer->greenlet_tracer || tracer == timer->other_tracer)
+        return;
+    timer->other_tracer = tracer;
+    timer->doubts_tracer = true;
+    __atomic_fetch_add(&ledger->doubted_tracers, 1, __ATOMIC_RELAXED);
+}
+
+static void settle_doubt(struct timer *timer)
+{
+    timer->doubts_tracer = false;
+    if (current_tracer() == timer->other_tracer)
+        __atomic_fetch_sub(&ledger->doubted_tracers, 1, __ATOMIC_RELAXED);
+}
+
 /* Leaves a trace function that the program set after ours in place. */
 static void step_aside(python_object *ours, python_object *previous)
 {
-    python_object *module = find_module();
-    python_object *current = module ? python.PyObject_CallMethod(module, "gettrace", NULL) : NULL;
-    if (python_succeeded(current) && current == ours)
-        python_succeeded(python.PyObject_CallMethod(module, "settrace", "(O)", previous));
+    if (ours && current_tracer() == ours)
+        python_succeeded(python.PyObject_CallMethod(find_module(), "settrace", "(O)", previous));
 }
 
 /* `arguments` is (event, (origin, target)). */
@@ -71,6 +111,8 @@ static python_object *on_switch(python_object *previous, python_object *argument
         step_aside(timer->greenlet_tracer, previous);
     else if (timer && timer->lane)
         switch_stacks(timer, python.PyTuple_GetItem(pair, 0), target);
+    if (timer && timer->doubts_tracer)
+        settle_doubt(timer);
     if (previous != python.none)
         return python.PyObject_Call(previous, arguments, NULL);
     python.Py_IncRef(python.none);

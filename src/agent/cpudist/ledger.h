@@ -125,6 +125,7 @@ struct ledger {
     /* The first programs that were started and cannot load the agent: "PATH is set-user-ID". */
     uint32_t obstacle_count;
     char obstacles[LEDGER_EXAMPLES][LEDGER_NOTE_SIZE];
+    uint32_t doubted_tracers; /* took the place of the agent's in greenlet, and never called it */
 };
 
 /* For a robust futex: whether a live thread holds it. */

@@ -212,7 +212,8 @@ static ledger_offset free_calls(struct ledger_chunk *chunk, ledger_offset first)
 
 ledger_offset table_add_calls(struct ledger_lane *lane)
 {
-    ledger_offset added = table_allocate(sizeof(struct ledger_chunk));
+    /* A deep recursion must leave room for the buckets that its calls will end in. */
+    ledger_offset added = allocate_below(sizeof(struct ledger_chunk), ledger->size / 8 * 7);
     if (!added)
         return 0;
     struct ledger_chunk *chunk = table_at(added);

@@ -140,6 +140,7 @@ static void start_child(void)
         this_timer->lane = NULL;
         this_timer->trusted_cycles = 0;
         this_timer->calls_without_room = 0;
+        this_timer->doubts_tracer = false;
         map_deinit(&this_timer->parked);
     }
 }
@@ -176,7 +177,7 @@ static struct timer *need_timer(void)
 }
 
 /* The time that this takes counts for no function. */
-ledger_offset timer_learn_code(python_object *code)
+static ledger_offset learn_code(python_object *code)
 {
     if (timing.is_over)
         return ROW_FILTERED_OUT;
@@ -196,4 +197,15 @@ ledger_offset timer_learn_code(python_object *code)
         lap(timer);
     errno = old_errno;
     return row;
+}
+
+ledger_offset timer_row_of(python_object *code)
+{
+    struct timer *timer = this_timer;
+    if (!timer)
+        return learn_code(code);
+    if (timer->greenlet_tracer)
+        greenlets_check_tracer(timer);
+    const struct known_code *known = timer_slot_for(timer, code);
+    return timer_knows(known, code) ? known->row : learn_code(code);
 }

@@ -31,6 +31,9 @@ struct timer {
     ledger_offset free_call;
     uint32_t calls_without_room; /* the innermost open calls, which have no record */
     python_object *greenlet_tracer;
+    const python_object *other_tracer; /* the last that was found in its place */
+    uint64_t tracer_checked_at;
+    bool doubts_tracer;
     struct map parked; /* from a greenlet to its innermost call */
     struct known_code known[1 << KNOWN_CODE_BITS];
 };
@@ -49,7 +52,6 @@ extern THREAD_LOCAL struct timer *this_timer;
 /* Once for each process. */
 void timers_prepare(void);
 void timers_forget_code(void);
-ledger_offset timer_learn_code(python_object *code);
 /* Gives the time since the last event to the innermost call. The thread must have a lane. */
 void timer_charge(struct timer *timer, uint32_t hook_cost);
 /* `row` is from timer_row_of. */
@@ -68,15 +70,7 @@ static inline bool timer_knows(const struct known_code *known, const python_obje
 }
 
 /* From ROW_FIRST on, the thread has a timer and a lane. */
-static inline ledger_offset timer_row_of(python_object *code)
-{
-    if (LIKELY(this_timer)) {
-        const struct known_code *known = timer_slot_for(this_timer, code);
-        if (timer_knows(known, code))
-            return known->row;
-    }
-    return timer_learn_code(code);
-}
+ledger_offset timer_row_of(python_object *code);
 
 /* The ticks since the last event, if the counter can tell. It never can without a lane. */
 static ALWAYS_INLINE bool timer_short_lap(const struct timer *timer, uint64_t cycles,
