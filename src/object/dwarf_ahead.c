@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "object/dwarf_image.h"
 
-/* Bounds the memory and the threads that work ahead, in bytes of files not yet taken. */
+/* Bounds the memory and the threads that work ahead, in unpacked bytes not yet taken. */
 enum { MOST_WAITING = 64 << 20, LEAST_WEIGHT = MOST_WAITING / 16 };
 
 /* One for each file that was started or taken, so that none is unpacked twice. */
@@ -76,7 +76,7 @@ static struct job *find_or_add(struct dwarf_ahead *ahead, const struct elf_file 
                             ahead->with_lines};
         ahead->newest = job;
         if (starts && ahead->waiting < MOST_WAITING) {
-            job->weight = MAX(file->size, LEAST_WEIGHT);
+            job->weight = MAX(dwarf_image_size(file, ahead->with_lines), LEAST_WEIGHT);
             ahead->waiting += job->weight;
             background_start(&job->thread, run, job);
         }

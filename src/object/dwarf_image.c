@@ -150,9 +150,9 @@ static struct elf_file *assemble(const struct elf_file *file, const struct part 
     return unpacked;
 }
 
-struct elf_file *dwarf_image_unpack(const struct elf_file *file, bool with_lines)
+/* How many there are, or 0 if none is packed or one is damaged. */
+static size_t find_parts(const struct elf_file *file, bool with_lines, struct part *parts)
 {
-    struct part parts[COUNT_OF(needed)];
     size_t count = 0;
     bool is_packed = false;
     for (size_t i = 0; file->is_64_bit && !file->swap && i < COUNT_OF(needed); i++) {
@@ -160,10 +160,26 @@ struct elf_file *dwarf_image_unpack(const struct elf_file *file, bool with_lines
         if (!section || (!with_lines && text_equals(needed[i], ".debug_line")))
             continue;
         if (!describe(file, section, &parts[count]))
-            return NULL;
+            return 0;
         is_packed |= parts[count++].compression != 0;
     }
-    struct elf_file *unpacked = is_packed ? assemble(file, parts, count) : NULL;
+    return is_packed ? count : 0;
+}
+
+size_t dwarf_image_size(const struct elf_file *file, bool with_lines)
+{
+    struct part parts[COUNT_OF(needed)];
+    size_t size = 0;
+    for (size_t i = find_parts(file, with_lines, parts); i--;)
+        size += parts[i].size;
+    return size;
+}
+
+struct elf_file *dwarf_image_unpack(const struct elf_file *file, bool with_lines)
+{
+    struct part parts[COUNT_OF(needed)];
+    size_t count = find_parts(file, with_lines, parts);
+    struct elf_file *unpacked = count ? assemble(file, parts, count) : NULL;
     if (unpacked)
         elf_file_release_pages(file);
     return unpacked;

@@ -8,3 +8,5 @@
 
 /* NULL if `file` needs no unpacking, is damaged, or is not of this machine's class and order. */
 struct elf_file *dwarf_image_unpack(const struct elf_file *file, bool with_lines);
+/* About how much memory that takes. */
+size_t dwarf_image_size(const struct elf_file *file, bool with_lines);
