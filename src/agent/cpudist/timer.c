@@ -9,6 +9,12 @@
 
 /* The counter's error cannot pile up for longer, and the end of timing is seen this soon. */
 enum { CHECK_EVERY_TICKS = 1000 * TICKS_PER_US };
+/* The quickest way off a core and back, two yields, costs more than three readings of the clock. */
+enum {
+    READINGS_PER_GAP = 3,
+    LEAST_GAP_TICKS = 2 * TICKS_PER_US,
+    MOST_GAP_TICKS = 5 * TICKS_PER_US
+};
 
 struct timing timing = {.epoch = 1};
 THREAD_LOCAL struct timer *this_timer;
@@ -43,7 +49,7 @@ static uint64_t lap_by_real_clock(struct timer *timer, uint64_t cycles)
         timing.is_over = true;
     /* Only the slow paths look whether timing is over. */
     timer->trusted_cycles = timing.is_over ? 0 : check_every_cycles;
-    if (elapsed <= SHORT_GAP_TICKS)
+    if (elapsed <= timing.short_gap_ticks)
         return elapsed;
     return now > start ? MIN(now - start, elapsed) : 0;
 }
@@ -157,6 +163,8 @@ void timers_prepare(void)
         uint64_t ticks = ticks_of_cycles(read_cycles() - start);
         real_clock_ticks = MIN(real_clock_ticks, ticks);
     }
+    uint64_t gap = MAX(READINGS_PER_GAP * real_clock_ticks, LEAST_GAP_TICKS);
+    timing.short_gap_ticks = MIN(gap, MOST_GAP_TICKS);
     pthread_key_create(&timer_key, end_thread);
     pthread_atfork(NULL, NULL, start_child);
 }

@@ -2,7 +2,7 @@
  * Each thread's books. At every event, the time since the last goes to the innermost open call.
  *
  * The thread's CPU clock costs a system call, and the cycle counter a few nanoseconds. No thread
- * can lose its core and get it back within two microseconds, so a shorter gap between events is
+ * can lose its core and get it back within a few microseconds, so a shorter gap between events is
  * taken from the counter, and the real clock is read only after a longer one.
  */
 #pragma once
@@ -16,7 +16,7 @@
 
 /* In place of a row. */
 enum { ROW_NO_ROOM, ROW_FILTERED_OUT, ROW_FIRST };
-enum { KNOWN_CODE_BITS = 12, SHORT_GAP_TICKS = 2 * TICKS_PER_US };
+enum { KNOWN_CODE_BITS = 12 };
 
 struct known_code {
     const python_object *code;
@@ -43,7 +43,7 @@ struct timing {
     uint32_t epoch;
     bool is_over; /* corecut has stopped watching, so the hook should go */
     struct hook_cost costs[CALL_KINDS];
-    uint64_t ticks_per_cycle;
+    uint64_t ticks_per_cycle, short_gap_ticks;
 };
 
 extern struct timing timing __attribute__((visibility("hidden")));
@@ -81,7 +81,7 @@ static ALWAYS_INLINE bool timer_short_lap(const struct timer *timer, uint64_t cy
         return false;
     *ticks =
         timer->met_ticks + (cycles * timing.ticks_per_cycle >> 32) - timer->lane->counted_until;
-    return LIKELY(*ticks <= SHORT_GAP_TICKS);
+    return LIKELY(*ticks <= timing.short_gap_ticks);
 }
 
 static ALWAYS_INLINE void timer_add_to_innermost(struct ledger_lane *lane, int64_t ticks)
