@@ -1,5 +1,6 @@
 unit_sources = files(
   'test_counts.c',
+  'test_dwarf_ahead.c',
   'test_frame_view.c',
   'test_preload.c',
   'test_recent.c',
