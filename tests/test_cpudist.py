@@ -132,6 +132,35 @@ def test_the_program_sees_its_own_recursion_limit_hooks_and_debugger(corecut, py
     assert times["descend"]["calls"] == 2 * (int(alone.stdout.split()[-1]) + 1)
 
 
+def test_another_tools_destructor_sees_no_code_of_ours(corecut, python):
+    program = (
+        "import ctypes\n"
+        "api, freed = ctypes.pythonapi, []\n"
+        "request = getattr(api, 'PyUnstable_Eval_RequestCodeExtraIndex', None)\n"
+        "destructor = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(freed.append)\n"
+        "(request or api._PyEval_RequestCodeExtraIndex)(destructor)\n"
+        "def later(): eval('1')\n"
+        "later(); print(freed)"
+    )
+    times = time_calls(corecut, python, "-c", program)
+    assert (times.result.stdout, times["later"]["calls"]) == ("[]\n", 1)
+
+
+@pytest.mark.parametrize("version", ["3.12", "3.14", "3.15"])
+def test_a_filtered_out_function_is_no_longer_reported(corecut, version):
+    program = (
+        "import dis\n"
+        "def wanted(): pass\n"
+        "def other(): pass\n"
+        "for function in wanted, other:\n"
+        "    function()\n"
+        "    names = [step.opname for step in dis.get_instructions(function, adaptive=True)]\n"
+        "    print(sum('INSTRUMENTED' in name for name in names))"
+    )
+    times = time_calls(corecut, need_python(version), "-c", program, flags=["--function", "wanted"])
+    assert times.result.stdout.split() == ["2", "0"]
+
+
 @pytest.mark.parametrize("version", HOOKS)
 def test_a_debugger_that_quits_leaves_no_call_open(corecut, version):
     program = (
@@ -178,6 +207,22 @@ def test_each_greenlet_has_its_own_books(corecut, version, flags):
     assert times.ms("heavy") == approx(heavy, rel=0.2)
     assert times.ms("light", "inclusive") == approx(light, rel=0.3)
     assert times.ms("sleeper") + times.ms("schedule", "inclusive") < 10
+
+
+@pytest.mark.parametrize("version", HOOKS)
+def test_greenlets_are_followed_in_a_frozen_application(corecut, version):
+    program = (
+        "import importlib.machinery as m, runpy, sys\n"
+        "def get_code(self, name):\n"
+        "    return compile(self.get_data(self.path), self.path.split('-packages/')[-1], 'exec')\n"
+        "m.SourceFileLoader.get_code = get_code\n"
+        "runpy.run_path(sys.argv.pop())"
+    )
+    python = need_python(version, "greenlet")
+    times = time_calls(corecut, python, "-c", program, WORKLOADS / "switching.py")
+    assert "greenlet/__init__.py" in {function["file"] for function in times.functions}
+    assert times.result.stderr == ""
+    assert times.ms("heavy") == approx(float(times.result.stdout.split()[0]), rel=0.2)
 
 
 def test_unseen_greenlet_switches_keep_the_counts_and_are_reported(corecut):
@@ -234,6 +279,43 @@ def test_results_survive_an_abrupt_end(corecut, version, way, status):
     assert times.ms("outer") < 10 and times.ms("outer", "inclusive") >= times.ms("interrupted")
 
 
+@pytest.mark.parametrize("version", HOOKS)
+@pytest.mark.parametrize("end", ["os._exit(0)", "os.execv('/bin/true', ['true'])", "c_exit(0)"])
+def test_a_short_call_that_ends_its_process_keeps_its_time(corecut, version, end):
+    program = (
+        "import ctypes, os, time\n"
+        "c_exit = ctypes.PyDLL(None).exit\n"
+        "def job():\n"
+        "    end = time.thread_time() + 0.001\n"
+        "    while time.thread_time() < end: pass\n"
+        f"    {end}\n"
+        "for _ in range(20): os.wait() if os.fork() else job()"
+    )
+    job = time_calls(corecut, need_python(version), "-c", program)["job"]
+    assert (job["calls"], job["unfinished"]) == (20, 20)
+    assert min(bucket for bucket, _ in job["exclusive"]["buckets_us"]) >= 512
+
+
+def test_a_script_has_one_name_in_every_process(corecut, tmp_path):
+    (tmp_path / "app.py").write_text(
+        "import multiprocessing\n"
+        "def work(x): pass\n"
+        "if __name__ == '__main__':\n"
+        "    work(0)\n"
+        "    with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(work, [1])"
+    )
+    times = time_calls(corecut, need_python("3.8"), "./app.py", flags=["--file", "./app.py"])
+    assert (times["work"]["file"], times["work"]["calls"]) == (str(tmp_path / "app.py"), 2)
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.11", "3.12", "3.14"])
+def test_a_subinterpreter_is_mentioned(corecut, version):
+    module = "_interpreters" if version == "3.14" else "_xxsubinterpreters"
+    program = f"import {module} as m; m.run_string(m.create(), 'eval(\"1\")')"
+    result = time_calls(corecut, need_python(version, module), "-c", program).result
+    assert "subinterpreters are not timed" in result.stderr
+
+
 @pytest.mark.parametrize("version", ["3.11", "3.14t"])
 def test_the_table_does_not_grow_with_calls_threads_or_processes(corecut, version):
     program = (
@@ -253,12 +335,7 @@ def test_the_table_does_not_grow_with_calls_threads_or_processes(corecut, versio
 
 
 def test_cpythons_own_tests_give_the_same_results(corecut, tmp_path):
-    modules = ["test_generators", "test_coroutines", "test_exceptions", "test_threading_local"]
-    modules += ["test_asyncgen", "test_asyncio.test_locks", "test_sys_setprofile"]
-    modules += ["test_threading.ThreadJoinOnShutdown", "test_threading.ThreadingExceptionTests"]
-    compare_with_own_tests(
-        corecut, tmp_path, need_python("system", "test.test_generators"), modules
-    )
+    compare_with_own_tests(corecut, tmp_path, need_python("system", "test.test_generators"))
 
 
 def test_cpythons_own_tests_give_the_same_results_under_monitoring(corecut, tmp_path):
@@ -266,11 +343,13 @@ def test_cpythons_own_tests_give_the_same_results_under_monitoring(corecut, tmp_
     builds = sorted(Path.home().glob(".pyenv/versions/3.1[2-5]*/bin/python3"))
     if not builds:
         pytest.skip("needs Python 3.12 or later from pyenv")
-    modules = ["test_generators", "test_coroutines", "test_asyncgen", "test_threading_local"]
-    compare_with_own_tests(corecut, tmp_path, builds[-1], modules)
+    compare_with_own_tests(corecut, tmp_path, builds[-1])
 
 
-def compare_with_own_tests(corecut, folder, python, modules):
+def compare_with_own_tests(corecut, folder, python):
+    modules = ["test_generators", "test_coroutines", "test_exceptions", "test_threading_local"]
+    modules += ["test_asyncgen", "test_asyncio.test_locks", "test_sys_setprofile", "test_code"]
+    modules += ["test_threading.ThreadJoinOnShutdown", "test_threading.ThreadingExceptionTests"]
     command = [python, "-m", "unittest", *(f"test.{module}" for module in modules)]
     alone = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     timed = time_calls(corecut, *command, status=alone.returncode).result

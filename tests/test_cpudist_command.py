@@ -87,6 +87,18 @@ def test_interval_prints_as_it_goes_and_ctrl_c_prints_the_report():
 def test_duration_ends_the_command(corecut):
     times = time_calls(corecut, need_python(), "-c", "while True: pass", flags=["--duration", 2])
     assert any(function["unfinished"] for function in times.functions)
+    assert times.result.stderr == ""
+
+
+def test_a_process_that_survives_the_duration_is_mentioned(corecut):
+    program = (
+        "import os, time\n"
+        "def stay():\n"
+        "    while os.path.exists(f'/proc/{corecut}/exe'): time.sleep(0.01)\n"
+        "corecut = os.getppid(); os.fork(); stay()"
+    )
+    result = time_calls(corecut, need_python(), "-c", program, flags=["--duration", 2]).result
+    assert "outlived the command" in result.stderr
 
 
 def test_a_process_that_outlives_the_command_is_mentioned(corecut):
@@ -130,6 +142,27 @@ def test_a_full_table_is_reported_with_what_was_left_out(corecut):
     kept = sum(name.startswith("made_") for name in times.names())
     assert 0 < kept < 3000 and times.report["calls_left_out"] == 3000 - kept
     assert f"{3000 - kept} calls were left out, first those of made_{kept} " in times.result.stderr
+
+
+def test_functions_that_lack_the_calls_of_some_processes_are_marked(corecut):
+    program = (
+        "import os\n"
+        "for n in range(200): exec(f'def made_{n}(): pass')\n"
+        "(done, tell), (wait, release) = os.pipe(), os.pipe()\n"
+        "for _ in range(12):\n"
+        "    if os.fork(): os.read(done, 1); continue\n"
+        "    for n in range(200): globals()[f'made_{n}']()\n"
+        "    os.close(release); os.write(tell, b'!'); os.read(wait, 1); os._exit(0)\n"
+        "for n in range(200): globals()[f'made_{n}']()"
+    )
+    flags = ["--table-size", 1, "--function", "made_*"]
+    times = time_calls(corecut, need_python(), "-Sc", program, flags=flags)
+    short = [function["name"] for function in times.functions if function["calls"] < 13]
+    marked = [function["name"] for function in times.functions if function.get("incomplete")]
+    assert short == marked != []
+    assert (
+        f"missing from {len(short)} of the functions that were timed: made_" in times.result.stderr
+    )
 
 
 @pytest.mark.parametrize("version", ["3.11", "3.14"])
@@ -281,6 +314,56 @@ def test_attaching_counts_exactly_and_leaves_no_trace(version):
         maps = Path(f"/proc/{server.pid}/maps").read_text()
         assert "SYSV" not in maps and not re.search(r"corecut_cpudist\S*$", maps, re.M)
         assert server.communicate() == ("", "") and server.returncode == 0
+
+
+@pytest.mark.usefixtures("may_trace")
+def test_many_visits_use_up_nothing_that_the_program_needs(corecut, tmp_path):
+    """It takes a library with much static thread-local storage, and counts the free keys."""
+    (tmp_path / "greedy.c").write_text(
+        "#include <pthread.h>\n"
+        '__thread __attribute__((tls_model("initial-exec"))) char room[1000];\n'
+        "int next_key(void) { pthread_key_t key; pthread_key_create(&key, 0); return key + *room; }"
+    )
+    library = build(tmp_path / "greedy.c", tmp_path / "greedy.so", "-shared", "-fPIC")
+    program = (
+        "import ctypes, select, sys\n"
+        "def waits(): return not select.select([0], [], [], 0.001)[0]\n"
+        "print()\n"
+        "while waits(): pass\n"
+        "print(ctypes.CDLL(sys.argv[1]).next_key())"
+    )
+    command = [need_python("3.14"), "-uc", program, library]
+    alone = subprocess.check_output(command, input="\n", text=True)
+    with started(*command) as target:
+        first_line = target.stdout.readline()
+        for _ in range(30):
+            corecut("cpudist", "--duration", 0.01, "-p", target.pid, status=None)
+        maps = Path(f"/proc/{target.pid}/maps").read_text()
+        assert len(set(re.findall(r"corecut_cpudist\S+", maps))) == 30
+        assert target.communicate("\n") == (alone.removeprefix(first_line), "")
+
+
+@pytest.mark.usefixtures("may_trace")
+def test_a_fork_that_detaches_first_does_not_leave_the_parent_hooked():
+    program = (
+        "import os, select, sys, time\n"
+        "def timed(): pass\n"
+        "def read_line():\n"
+        "    while not select.select([0], [], [], 0.001)[0]: pass\n"
+        "    input()\n"
+        "print(); read_line()\n"
+        "if not os.fork():\n"
+        "    timed(); print()\n"
+        "    while sys.monitoring.get_tool(4): timed()\n"
+        "    os._exit(0)\n"
+        "read_line(); print(sys.monitoring.get_tool(4))"
+    )
+    with started(need_python("3.14"), "-uc", program) as server:
+        server.stdout.readline()
+        with attached(server, "--function", "timed") as process:
+            ask(server, "")
+            finish(process)
+        assert ask(server, "") == "None\n"
 
 
 @pytest.mark.usefixtures("may_trace")

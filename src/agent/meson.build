@@ -21,7 +21,7 @@ foreach name, sources : agents
     name + '-agent', sources, 'exec.c',
     include_directories: includes,
     dependencies: [cc.find_library('dl', required: false), dependency('threads')],
-    c_args: ['-g0', '-ffunction-sections'],
+    c_args: ['-g0', '-ffunction-sections'] + (name.endswith('_visitor') ? ['-DAGENT_IS_VISITOR'] : []),
     link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--gc-sections'],
     gnu_symbol_visibility: 'hidden',
     override_options: ['b_sanitize=none', 'b_coverage=false'],

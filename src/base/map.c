@@ -20,15 +20,29 @@ static struct map_entry *free_slot_for(struct map *map, uint64_t key)
     return &map->slots[at];
 }
 
-static void grow(struct map *map)
+static bool is_full(const struct map *map)
+{
+    return !map->slots || map->count > map->mask / 2;
+}
+
+static bool grow(struct map *map, void *(*allocate)(size_t count, size_t size))
 {
     struct map old = *map;
     size_t size = old.slots ? (old.mask + 1) * 2 : 8;
-    map->slots = xcalloc(size + 1, sizeof *map->slots);
+    struct map_entry *slots = allocate(size + 1, sizeof *slots);
+    if (!slots)
+        return false;
+    map->slots = slots;
     map->mask = size - 1;
     map_for_each (entry, &old)
         *free_slot_for(map, entry->key) = *entry;
     free(old.slots);
+    return true;
+}
+
+bool map_make_room(struct map *map)
+{
+    return !is_full(map) || grow(map, calloc);
 }
 
 struct map_entry *map_insert(struct map *map, uint64_t key)
@@ -36,8 +50,8 @@ struct map_entry *map_insert(struct map *map, uint64_t key)
     struct map_entry *entry = map_find(map, key);
     if (entry)
         return entry;
-    if (!map->slots || map->count > map->mask / 2)
-        grow(map);
+    if (is_full(map))
+        grow(map, xcalloc);
     entry = free_slot_for(map, key);
     *entry = (struct map_entry){.key = key};
     map->has_zero |= !key;

@@ -28,6 +28,8 @@ struct map {
 void map_deinit(struct map *map);
 /* The key's entry, made with a value of zero if it is new. Valid until the next change. */
 struct map_entry *map_insert(struct map *map, uint64_t key);
+/* Lets the next map_insert do without memory. False if there is none, where that would abort. */
+bool map_make_room(struct map *map);
 bool map_remove(struct map *map, uint64_t key);
 /* The entry after `previous` in no set order; the first for NULL. */
 struct map_entry *map_next(const struct map *map, struct map_entry *previous);

@@ -84,7 +84,7 @@ static struct error *report_at_end(const struct session *session, struct call_ti
                           "run with --summary and without them to see the names");
     else
         error = error_new("no Python function was called; time a longer or busier stretch");
-    call_ledger_note_losses(&session->ledger, &terminal_observer);
+    call_ledger_note_losses(&session->ledger, times, &terminal_observer);
     return error;
 }
 
@@ -175,16 +175,21 @@ static struct error *time_command(struct session *session, struct invocation *in
     bool left_processes = session->child.ended && outlives_command(&session->ledger);
     SCOPED(call_times_deinit) struct call_times times = {0};
     call_ledger_read(&session->ledger, &times);
-    call_ledger_stop(&session->ledger);
+    bool is_cut_short = !session->child.ended && session->settings->duration && !interrupt_count();
+    /* Once timing has stopped, the table no longer shows who is alive. */
+    if (!is_cut_short)
+        call_ledger_stop(&session->ledger);
     if (!error)
         error = session->ledger.ledger->hooks_set ? report_at_end(session, &times)
                                                   : explain_silence(session, command[0]);
     call_ledger_note_obstacles(&session->ledger, &terminal_observer);
+    if (is_cut_short) {
+        child_terminate(&session->child, 5 * GRACE_NS);
+        left_processes = outlives_command(&session->ledger);
+    }
     if (left_processes)
         say("a Python process outlived the command, and is no longer timed");
-    if (!session->child.ended && session->settings->duration && !interrupt_count())
-        child_terminate(&session->child, 5 * GRACE_NS);
-    else
+    if (!is_cut_short)
         invocation->status = child_wait(&session->child);
     if (!error || !invocation->status)
         return error;

@@ -16,6 +16,7 @@ struct timed_function {
     string_id file, name;
     uint32_t line;
     uint64_t unfinished; /* how many of the calls had not returned */
+    bool is_incomplete;  /* the table had no room for some of its calls */
     struct distribution scopes[SCOPE_COUNT];
 };
 

@@ -150,6 +150,8 @@ void call_json_write(struct buffer *out, const struct call_times_request *reques
         json_unsigned(&json, "line", function->line);
         json_unsigned(&json, "calls", function->scopes[EXCLUSIVE].calls);
         json_unsigned(&json, "unfinished", function->unfinished);
+        if (function->is_incomplete)
+            json_bool(&json, "incomplete", true);
         write_distribution(&json, "exclusive", &function->scopes[EXCLUSIVE]);
         write_distribution(&json, "inclusive", &function->scopes[INCLUSIVE]);
         json_end_object(&json);

@@ -166,7 +166,8 @@ static struct error *run_agent(struct call_attachment *attachment, const struct 
     if (!janitor_start(&janitor, end_visit, &visit, attachment->folder_fd))
         return error_remedy(error_system(errno, "cannot start a process"),
                             "raise ulimit -u and -n");
-    struct error *error = write_file(attachment, agent, cpudist_agent.data, cpudist_agent.size);
+    struct error *error =
+        write_file(attachment, agent, cpudist_visitor_agent.data, cpudist_visitor_agent.size);
     if (!error)
         error = write_file(attachment, script, text, strlen(text));
     if (!error)

@@ -18,6 +18,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "sys/procfs.h"
 
 enum { MOST_MEGABYTES = 4095, POLL_SHARE = 50 /* polling takes one part in this of a core */ };
@@ -65,7 +66,8 @@ static struct error *copy_patterns(char *out, const string_vec *patterns)
             return error_usage("a pattern is empty; give a name, or leave the filter out");
         if (strlen(*pattern) >= (size_t)(end - out))
             return error_usage("the patterns are too long; cover several names with a *");
-        out = stpcpy(out, *pattern) + 1;
+        out =
+            stpcpy(out, *pattern + (text_starts_with(*pattern, "./") && (*pattern)[2] ? 2 : 0)) + 1;
     }
     return NULL;
 }
@@ -199,13 +201,30 @@ static void note_full_table(const struct call_ledger *ledger, const struct obser
                   shared->calls_left_out, buffer_string(&examples), remedy);
 }
 
-void call_ledger_note_losses(const struct call_ledger *ledger, const struct observer *observer)
+static void note_incomplete(const struct call_times *times, const struct observer *observer)
+{
+    SCOPED(buffer_deinit) struct buffer names = {0};
+    size_t count = 0;
+    vec_for_each (function, &times->functions)
+        if (function->is_incomplete && count++ < LEDGER_EXAMPLES)
+            buffer_printf(&names, "%s%.120s (%.60s)", names.size ? ", " : "",
+                          string_text(&times->strings, function->name),
+                          text_base_name(string_text(&times->strings, function->file)));
+    if (count)
+        observer_note(observer, "calls are missing from %zu of the functions that were timed: %s%s",
+                      count, buffer_string(&names),
+                      count > LEDGER_EXAMPLES ? " and others, which --json marks" : "");
+}
+
+void call_ledger_note_losses(const struct call_ledger *ledger, const struct call_times *times,
+                             const struct observer *observer)
 {
     const struct ledger *shared = ledger->ledger;
     if (shared->refusal[0])
         observer_note(observer, "%.*s", LEDGER_NOTE_SIZE, shared->refusal);
     if (shared->calls_left_out)
         note_full_table(ledger, observer);
+    note_incomplete(times, observer);
     if (shared->calls_out_of_order)
         observer_note(observer,
                       "%" PRIu64 " calls returned out of order, so some time went to the wrong "
@@ -220,8 +239,9 @@ void call_ledger_note_losses(const struct call_ledger *ledger, const struct obse
         observer_note(observer, "another tool took over the interpreter's frame evaluator, and "
                                 "later calls are missing; run without it, or use Python 3.12");
     if (shared->was_too_deep)
-        observer_note(observer, "the calls of a very deep recursion are missing, since the C stack "
-                                "could not be extended; raise ulimit -s, or use Python 3.12");
+        observer_note(observer, "the calls of a very deep recursion are missing, and those of "
+                                "other threads meanwhile, since the C stack could not be extended; "
+                                "raise ulimit -s or threading.stack_size, or use Python 3.12");
     if (shared->saw_subinterpreter)
         observer_note(observer, "calls in subinterpreters are not timed");
 }

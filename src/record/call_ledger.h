@@ -9,7 +9,8 @@
 #include "base/observer.h"
 #include "model/call_times.h"
 
-extern const struct embedded_file cpudist_agent;
+/* One to preload, and one to load into a running process. */
+extern const struct embedded_file cpudist_agent, cpudist_visitor_agent;
 
 struct call_ledger_options {
     bool wall;
@@ -42,8 +43,9 @@ uint64_t call_ledger_poll(const struct call_ledger *ledger);
 bool call_ledger_is_in_use(const struct call_ledger *ledger);
 /* `times` should be empty. */
 void call_ledger_read(const struct call_ledger *ledger, struct call_times *times);
-/* Tells of all that the agents could not count. */
-void call_ledger_note_losses(const struct call_ledger *ledger, const struct observer *observer);
+/* Tells of all that the agents could not count. `times` is what was read. */
+void call_ledger_note_losses(const struct call_ledger *ledger, const struct call_times *times,
+                             const struct observer *observer);
 /* Tells of the programs that were started and could not load the agent. */
 void call_ledger_note_obstacles(const struct call_ledger *ledger, const struct observer *observer);
 /* Why an agent turned an interpreter down, or NULL. */

@@ -32,7 +32,7 @@ static struct timed_function *find_function(struct reader *reader, ledger_offset
         return NULL;
     struct timed_function function = {read_text(reader, stored->text, file_size),
                                       read_text(reader, stored->text + file_size, name_size),
-                                      stored->line};
+                                      stored->line, .is_incomplete = stored->is_incomplete};
     if (text_equals(string_text(&times->strings, function.file), LEDGER_CALIBRATION_FILE))
         return NULL;
     vec_push(&times->functions, function);

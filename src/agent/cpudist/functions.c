@@ -1,33 +1,32 @@
 #include "agent/cpudist/functions.h"
 
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
+#include "agent/cpudist/code_notes.h"
 #include "agent/cpudist/greenlets.h"
 #include "agent/cpudist/timer.h"
 #include "base/utf8.h"
 
-static ssize_t slot;
-/* Guards the slots and the texts below where there is no GIL. */
+/* Guards the texts below where there is no GIL. */
 static uint8_t lock;
 static char file[LEDGER_LONGEST_TEXT], name[LEDGER_LONGEST_TEXT];
+static char first_folder[PATH_MAX];
 
-static void forget(void *value)
-{
-    if (value)
-        timers_forget_code();
-}
-
-bool functions_prepare(void)
+void functions_prepare(void)
 {
     timers_forget_code();
-    slot = python.request_code_slot(forget);
-    return slot >= 0;
+    code_notes_open(timers_forget_code);
+    if (python.minor > 8 || !getcwd(first_folder, sizeof first_folder))
+        *first_folder = '\0';
 }
 
-void functions_reset_lock(void)
+void functions_reset_locks(void)
 {
     lock = 0;
+    code_notes_recover();
 }
 
 /* Python's own encoders can fail or run Python code. */
@@ -55,6 +54,18 @@ static void thaw(char *path)
     memcpy(path, ".py", sizeof ".py");
 }
 
+/* 3.8 leaves a script's path as it was typed, except in the workers of its pools. */
+static void make_absolute(char *path)
+{
+    static char whole[LEDGER_LONGEST_TEXT];
+    if (!*first_folder || !*path || *path == '/' || *path == '<')
+        return;
+    const char *rest = strncmp(path, "./", 2) == 0 ? path + 2 : path;
+    size_t length = snprintf(whole, sizeof whole, "%s/%s", first_folder, rest);
+    if (length < sizeof whole && access(whole, F_OK) == 0)
+        memcpy(path, whole, length + 1);
+}
+
 /* A pattern may match the whole text, or all that follows any separator in it. */
 static bool is_wanted(const char *patterns, const char *text, char separator)
 {
@@ -72,6 +83,7 @@ static ledger_offset add_function(python_object *code)
 {
     read_text(code, "co_filename", file);
     read_text(code, python.minor >= 11 ? "co_qualname" : "co_name", name);
+    make_absolute(file);
     thaw(file);
     greenlets_notice_file(file);
     bool is_ours = strcmp(file, LEDGER_CALIBRATION_FILE) == 0;
@@ -83,20 +95,19 @@ static ledger_offset add_function(python_object *code)
 
 ledger_offset function_of_code(python_object *code)
 {
+    ledger_offset function;
+    if (code_notes_find(code, &function))
+        return function;
     if (python.is_free_threaded)
         python.PyMutex_Lock(&lock);
-    void *function_plus_one = NULL;
-    python.get_code_slot(code, slot, &function_plus_one);
-    if (!function_plus_one) {
-        python_object *type;
-        python_object *value;
-        python_object *traceback;
-        python.PyErr_Fetch(&type, &value, &traceback);
-        function_plus_one = (void *)((uintptr_t)add_function(code) + 1);
-        python.set_code_slot(code, slot, function_plus_one);
-        python.PyErr_Restore(type, value, traceback);
-    }
+    python_object *type;
+    python_object *value;
+    python_object *traceback;
+    python.PyErr_Fetch(&type, &value, &traceback);
+    function = add_function(code);
+    python.PyErr_Restore(type, value, traceback);
     if (python.is_free_threaded)
         python.PyMutex_Unlock(&lock);
-    return (uintptr_t)function_plus_one - 1;
+    /* Its death would go unseen, and the next object at that address pass for it. */
+    return code_notes_add(code, function) ? function : ROW_NO_ROOM;
 }

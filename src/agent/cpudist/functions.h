@@ -1,12 +1,12 @@
-/* Gives each code object its function in the ledger, and remembers that in the object. */
+/* Gives each code object its function in the ledger. */
 #pragma once
 
 #include "agent/cpudist/ledger.h"
 #include "agent/cpudist/python_api.h"
 
-/* Once for each start of the interpreter. False if code objects have no slot left. */
-bool functions_prepare(void);
-/* After a fork, in which the lock's holder may have been left behind. */
-void functions_reset_lock(void);
+/* Once for each start of the interpreter. */
+void functions_prepare(void);
+/* After a fork, in which a lock's holder may have been left behind. */
+void functions_reset_locks(void);
 /* Or ROW_NO_ROOM or ROW_FILTERED_OUT. Leaves a pending exception as it is. */
 ledger_offset function_of_code(python_object *code);

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fnmatch.h>
 
+#define PACKAGE_FILE "greenlet/__init__.py"
+
 /* The import may have failed, and until we give up, every call takes the slow way. */
 enum { MOST_ATTEMPTS = 100000 };
 /* A millisecond or two. */
@@ -18,7 +20,8 @@ static python_object *find_module(void)
 
 void greenlets_notice_file(const char *file)
 {
-    if (fnmatch("*/greenlet/__init__.py", file, 0) == 0) {
+    /* In a frozen application, the path starts at the package. */
+    if (fnmatch("*/" PACKAGE_FILE, file, 0) == 0 || strcmp(file, PACKAGE_FILE) == 0) {
         are_in_use = true;
         failed_attempts = 0;
         timers_forget_code();
@@ -43,7 +46,8 @@ static void switch_stacks(struct timer *timer, python_object *origin, python_obj
     lane->innermost = 0;
     if (parked) {
         ((struct ledger_call *)table_at(parked))->code |= CALL_IS_PARKED;
-        map_insert(&timer->parked, (uintptr_t)origin)->value = parked;
+        if (map_make_room(&timer->parked))
+            map_insert(&timer->parked, (uintptr_t)origin)->value = parked;
     }
     const struct map_entry *resumed = map_find(&timer->parked, (uintptr_t)target);
     if (resumed) {

@@ -45,6 +45,7 @@ struct ledger_function {
     ledger_offset next;
     uint32_t number, line;
     uint16_t file_size, name_size; /* each with its NUL */
+    uint32_t is_incomplete;        /* some of its calls found no room */
     char text[];                   /* the file, then the name */
 };
 

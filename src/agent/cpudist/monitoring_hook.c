@@ -1,4 +1,8 @@
+#include <unistd.h>
+
+#include "agent/cpudist/code_notes.h"
 #include "agent/cpudist/hooks.h"
+#include "agent/cpudist/opcode_tracing.h"
 #include "agent/cpudist/timer.h"
 
 /* Debuggers, coverage, cProfile and optimisers have the other numbers. */
@@ -11,6 +15,7 @@ enum event { START, RESUME, THROW, RETURN, UNWIND };
 
 static python_object *monitoring, *disable;
 static int tool = NO_TOOL;
+static pid_t hooked_process;
 
 /* Never counted: None and DISABLE are immortal. `arguments` starts with the code object. */
 static __attribute__((noinline)) python_object *handle_slowly(python_object *const *arguments,
@@ -124,8 +129,11 @@ bool monitoring_hook_set(void)
     long events = tool == NO_TOOL ? -1 : register_callbacks(tool, false);
     /* The restart undoes what the filters of an earlier visit turned off. */
     if (events >= 0 && set_events(tool, events) &&
-        python_succeeded(python.PyObject_CallMethod(monitoring, "restart_events", NULL)))
+        python_succeeded(python.PyObject_CallMethod(monitoring, "restart_events", NULL))) {
+        opcode_tracing_guard(monitoring);
+        hooked_process = getpid();
         return true;
+    }
     python.PyErr_Clear();
     table_refuse("sys.monitoring has no room for another tool; end the one with number 3 or 4");
     return false;
@@ -140,6 +148,11 @@ void monitoring_hook_remove(void)
     set_events(number, 0);
     register_callbacks(number, true);
     python_succeeded(python.PyObject_CallMethod(monitoring, "free_tool_id", "i", number));
-    __atomic_fetch_add(&ledger->hooks_removed, 1, __ATOMIC_RELEASE);
+    opcode_tracing_unguard();
+    code_notes_close();
+    timers_release();
+    /* corecut waits for the process that it visited, and a fork must not answer for it. */
+    if (getpid() == hooked_process)
+        __atomic_fetch_add(&ledger->hooks_removed, 1, __ATOMIC_RELEASE);
     table_abandon();
 }

@@ -28,13 +28,12 @@ static void find_functions(void)
     PYTHON_FUNCTIONS(FIND)
 #undef FIND
     python.none = need("_Py_NoneStruct");
+    python.truth = need("_Py_TrueStruct");
+    python.object_type = need("PyBaseObject_Type");
+    python.code_type = need("PyCode_Type");
+    python.frame_type = need("PyFrame_Type");
     python.builtin_modules = need("PyImport_Inittab");
     python.default_evaluator = need("_PyEval_EvalFrameDefault");
-    bool renamed = python.minor >= 12;
-    python.request_code_slot =
-        need(renamed ? "PyUnstable_Eval_RequestCodeExtraIndex" : "_PyEval_RequestCodeExtraIndex");
-    python.get_code_slot = need(renamed ? "PyUnstable_Code_GetExtra" : "_PyCode_GetExtra");
-    python.set_code_slot = need(renamed ? "PyUnstable_Code_SetExtra" : "_PyCode_SetExtra");
 }
 
 bool python_is_in(void *library)
@@ -76,6 +75,11 @@ bool python_succeeded(python_object *result)
     else
         python.PyErr_Clear();
     return result;
+}
+
+void *python_body_of(python_object *object)
+{
+    return (char *)object + python_number_of(python.object_type, "__basicsize__");
 }
 
 long python_number_of(python_object *object, const char *attribute)

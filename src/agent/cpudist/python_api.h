@@ -53,19 +53,16 @@ struct python_builtin_module {
     X(9, void *, _PyInterpreterState_GetEvalFrameFunc, (void *))                                   \
     X(9, void, _PyInterpreterState_SetEvalFrameFunc, (void *, void *))                             \
     X(12, void *, PyVectorcall_Function, (python_object *))                                        \
+    X(13, python_object *, PyFrame_GetCode, (python_object *))                                     \
     X(13, void, PyMutex_Lock, (uint8_t *))                                                         \
     X(13, void, PyMutex_Unlock, (uint8_t *))
 
 struct python_api {
     unsigned minor;
     bool is_free_threaded;
-    python_object *none;
+    python_object *none, *truth, *object_type, *code_type, *frame_type;
     struct python_builtin_module **builtin_modules;
     void *default_evaluator;
-    /* A code object's slots for tools, whose names changed in 3.12. */
-    ssize_t (*request_code_slot)(void (*on_free)(void *));
-    int (*get_code_slot)(python_object *code, ssize_t slot, void **value);
-    int (*set_code_slot)(python_object *code, ssize_t slot, void *value);
 #define DECLARE(since, result, name, parameters) result(*name) parameters;
     PYTHON_FUNCTIONS(DECLARE)
 #undef DECLARE
@@ -79,5 +76,7 @@ bool python_is_in(void *library);
 bool python_api_load(void *library);
 /* Lets go of a call's result. If the call failed, clears the exception and returns false. */
 bool python_succeeded(python_object *result);
+/* What follows the header that all objects share, whose size depends on the build. */
+void *python_body_of(python_object *object);
 /* -1 if there is no such attribute. */
 long python_number_of(python_object *object, const char *attribute);

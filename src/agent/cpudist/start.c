@@ -6,41 +6,44 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/cpudist/calibration.h"
+#include "agent/cpudist/code_notes.h"
 #include "agent/cpudist/functions.h"
 #include "agent/cpudist/greenlets.h"
 #include "agent/cpudist/hooks.h"
 #include "agent/exec.h"
 #include "sys/preload.h"
 
-static python_object *(*create_posix)(void);
+static python_object *(*create_io)(void);
+/* Found early, since the child of vfork and a signal handler may not look for it. */
+static void (*next_exit)(int status);
 static char ledger_address[LEDGER_ADDRESS_SIZE];
 static atomic_bool lacks_interpreter;
 
 static void start_timing(void)
 {
-    if (!functions_prepare())
-        table_refuse("code objects have no slot left for another tool; restart the program");
-    else if (calibrate_around(python.minor >= 12 ? monitoring_hook_set : evaluator_hook_set))
+    functions_prepare();
+    if (calibrate_around(python.minor >= 12 ? monitoring_hook_set : evaluator_hook_set))
         __atomic_fetch_add(&ledger->hooks_set, 1, __ATOMIC_RELEASE);
 }
 
-/* Every interpreter imports posix as it sets up importing, before encodings and site. */
-static python_object *on_import_of_posix(void)
+/* Every interpreter makes its own _io as it sets up importing, before encodings and site. */
+static python_object *on_import_of_io(void)
 {
     if (python.PyInterpreterState_Head() != python.PyInterpreterState_Main())
         ledger->saw_subinterpreter = true;
     else if (!python.Py_IsInitialized() && !timing.is_over)
         start_timing();
-    return create_posix();
+    return create_io();
 }
 
 static const char *address_in_own_name(void)
 {
     Dl_info self;
-    const char *name = dladdr(&create_posix, &self) ? basename(self.dli_fname) : "";
+    const char *name = dladdr(&create_io, &self) ? basename(self.dli_fname) : "";
     size_t length = strlen(LEDGER_MODULE "-");
     return strncmp(name, LEDGER_MODULE "-", length) == 0 ? name + length : NULL;
 }
@@ -50,7 +53,7 @@ static void complain(int failure)
 {
     Dl_info self;
     /* corecut takes the agent's file away before the table. */
-    if (failure == EIDRM || !dladdr(&create_posix, &self) || access(self.dli_fname, F_OK) != 0)
+    if (failure == EIDRM || !dladdr(&create_io, &self) || access(self.dli_fname, F_OK) != 0)
         return;
     const char *remedy = failure == EINVAL   ? "run corecut in the same IPC namespace"
                          : failure == ENOMEM ? "lower --table-size, or raise ulimit -v"
@@ -73,9 +76,9 @@ static void wait_for_interpreter(void *library)
     }
     timers_prepare();
     for (struct python_builtin_module *module = *python.builtin_modules; module->name; module++)
-        if (strcmp(module->name, "posix") == 0) {
-            create_posix = module->create;
-            module->create = on_import_of_posix;
+        if (strcmp(module->name, "_io") == 0) {
+            create_io = module->create;
+            module->create = on_import_of_io;
         }
 }
 
@@ -118,10 +121,11 @@ static bool is_watched(void)
     return !ledger || ledger_is_held(&ledger->watcher);
 }
 
-/* A program that cannot load the agent has no way to say so itself. */
-static void look_for_obstacle(const char *command, bool searches_path)
+static void before_start(const char *command, bool searches_path)
 {
     int old_errno = errno;
+    timers_settle_this_thread();
+    /* A program that cannot load the agent has no way to say so itself. */
     struct program program;
     const char *obstacle = preload_find_obstacle(command, searches_path, &program);
     if (obstacle)
@@ -129,12 +133,27 @@ static void look_for_obstacle(const char *command, bool searches_path)
     errno = old_errno;
 }
 
+/* The calls in progress get their time so far, which corecut itself sees only now and then. */
+AGENT_EXPORT void _exit(int status)
+{
+    timers_settle_this_thread();
+    if (next_exit)
+        next_exit(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+__attribute__((destructor)) static void on_exit_from_c(void)
+{
+    timers_settle_this_thread();
+}
+
 /* Under two corecuts a process has two agents and one table, in which both would count. */
 static bool is_first_agent(void)
 {
     Dl_info self;
     Dl_info first;
-    return dladdr(&create_posix, &self) &&
+    return dladdr(&create_io, &self) &&
            dladdr(dlsym(RTLD_DEFAULT, "PyInit_" LEDGER_MODULE), &first) &&
            self.dli_fbase == first.dli_fbase;
 }
@@ -142,10 +161,11 @@ static bool is_first_agent(void)
 __attribute__((constructor)) static void on_load(void)
 {
     int old_errno = errno;
+    next_exit = NEXT(_exit);
     const char *address = getenv(LEDGER_VARIABLE);
     if (address && !address_in_own_name() && is_first_agent()) {
         snprintf(ledger_address, sizeof ledger_address, "%s", address);
-        exec_prepare(LEDGER_VARIABLE, (struct exec_hooks){is_watched, look_for_obstacle});
+        exec_prepare(LEDGER_VARIABLE, (struct exec_hooks){is_watched, before_start});
         lacks_interpreter = !python_is_in(RTLD_DEFAULT);
         wait_for_interpreter(RTLD_DEFAULT);
     }
@@ -166,8 +186,11 @@ python_object *PyInit_corecut_cpudist(void)
         timers_prepare();
         greenlets_notice_modules();
         start_timing();
-        if (ledger->refusal[0])
+        if (ledger->refusal[0]) {
+            code_notes_close();
+            timers_release();
             table_abandon();
+        }
     }
     /* Failing without an exception makes the interpreter raise one. */
     return NULL;

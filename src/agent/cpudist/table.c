@@ -99,7 +99,7 @@ ledger_offset table_allocate(size_t size)
     return allocate_below(size, ledger->size);
 }
 
-/* The last quarter is kept so that the functions which are in the table stay whole. */
+/* The last quarter is kept for the counts of the functions that are in the table. */
 static ledger_offset allocate_for_newcomer(size_t size)
 {
     return allocate_below(size, ledger->size / 4 * 3);
@@ -131,6 +131,11 @@ static void note_left_out(const char *file, const char *name)
     uint32_t slot = __atomic_fetch_add(&ledger->example_count, 1, __ATOMIC_RELAXED);
     if (slot < LEDGER_EXAMPLES)
         snprintf(ledger->examples[slot], LEDGER_NOTE_SIZE, "%.120s (%.60s)", name, basename(file));
+}
+
+void table_mark_incomplete(ledger_offset function)
+{
+    ((struct ledger_function *)table_at(function))->is_incomplete = true;
 }
 
 ledger_offset table_add_function(const char *file, const char *name, uint32_t line)
@@ -192,7 +197,7 @@ void table_count_call(struct ledger_row *row, uint64_t exclusive, uint64_t inclu
     exclusive = MIN(exclusive, DURATION_LONGEST);
     inclusive = MIN(inclusive, DURATION_LONGEST);
     if (!need_octave(&row->exclusive, exclusive) || !need_octave(&row->inclusive, inclusive)) {
-        table_count_left_out();
+        table_count_left_out_of(row->function);
         return;
     }
     row->exclusive.longest = MAX(row->exclusive.longest, exclusive);
@@ -227,7 +232,7 @@ static void count_unfinished(void *lane, ledger_offset function, uint64_t exclus
 {
     ledger_offset found = table_find_row(lane, function);
     if (!found) {
-        table_count_left_out();
+        table_count_left_out_of(function);
         return;
     }
     struct ledger_row *row = table_at(found);

@@ -31,6 +31,15 @@ static inline void table_count_left_out(void)
     __atomic_fetch_add(&ledger->calls_left_out, 1, __ATOMIC_RELAXED);
 }
 
+/* For a function that is in the table, and lacks some of its calls. */
+void table_mark_incomplete(ledger_offset function);
+
+static inline void table_count_left_out_of(ledger_offset function)
+{
+    table_mark_incomplete(function);
+    table_count_left_out();
+}
+
 ledger_offset table_allocate(size_t size);
 ledger_offset table_add_function(const char *file, const char *name, uint32_t line);
 ledger_offset table_find_row(struct ledger_lane *lane, ledger_offset function);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "agent/cpudist/functions.h"
 #include "agent/cpudist/greenlets.h"
@@ -20,6 +21,7 @@ struct timing timing = {.epoch = 1};
 THREAD_LOCAL struct timer *this_timer;
 
 static pthread_key_t timer_key;
+static bool has_timer_key;
 static clockid_t real_clock;
 static uint64_t real_clock_ticks; /* what reading it costs */
 static uint64_t check_every_cycles;
@@ -70,6 +72,13 @@ void timer_charge(struct timer *timer, uint32_t hook_cost)
     timer_add_to_innermost(timer->lane, (int64_t)lap(timer) - hook_cost);
 }
 
+void timers_settle_this_thread(void)
+{
+    struct timer *timer = this_timer;
+    if (timer && timer->lane && !timing.is_over && timer->lane->tid == gettid())
+        timer_charge(timer, 0);
+}
+
 void timer_enter(const python_object *code, ledger_offset row, enum call_kind kind)
 {
     struct timer *timer = this_timer;
@@ -84,7 +93,7 @@ void timer_enter(const python_object *code, ledger_offset row, enum call_kind ki
         timer_open_call(timer, code, row, kind);
     } else {
         timer->calls_without_room++;
-        table_count_left_out();
+        table_count_left_out_of(((struct ledger_row *)table_at(row))->function);
     }
 }
 
@@ -140,7 +149,7 @@ static void end_thread(void *ended)
 static void start_child(void)
 {
     shared_rows = NULL;
-    functions_reset_lock();
+    functions_reset_locks();
     timers_forget_code();
     if (this_timer) {
         this_timer->lane = NULL;
@@ -165,15 +174,24 @@ void timers_prepare(void)
     }
     uint64_t gap = MAX(READINGS_PER_GAP * real_clock_ticks, LEAST_GAP_TICKS);
     timing.short_gap_ticks = MIN(gap, MOST_GAP_TICKS);
-    pthread_key_create(&timer_key, end_thread);
+    has_timer_key = pthread_key_create(&timer_key, end_thread) == 0;
     pthread_atfork(NULL, NULL, start_child);
+}
+
+/* A process has only 1,024 keys, and each visit makes one. */
+void timers_release(void)
+{
+    if (has_timer_key)
+        pthread_key_delete(timer_key);
+    has_timer_key = false;
 }
 
 static struct timer *need_timer(void)
 {
     if (!this_timer) {
         this_timer = calloc(1, sizeof *this_timer);
-        pthread_setspecific(timer_key, this_timer);
+        if (has_timer_key)
+            pthread_setspecific(timer_key, this_timer);
     }
     struct timer *timer = this_timer;
     if (timer && !timer->lane) {
@@ -182,6 +200,16 @@ static struct timer *need_timer(void)
             shared_rows = timer->lane;
     }
     return timer;
+}
+
+static ledger_offset row_of_function(const struct timer *timer, ledger_offset function)
+{
+    if (function < ROW_FIRST)
+        return function;
+    ledger_offset row = timer->lane ? table_find_row(shared_rows ?: timer->lane, function) : 0;
+    if (!row)
+        table_mark_incomplete(function);
+    return row ?: ROW_NO_ROOM;
 }
 
 /* The time that this takes counts for no function. */
@@ -195,9 +223,7 @@ static ledger_offset learn_code(python_object *code)
         return ROW_NO_ROOM;
     if (timer->lane)
         timer_charge(timer, 0);
-    ledger_offset row = function_of_code(code);
-    if (row >= ROW_FIRST)
-        row = timer->lane ? table_find_row(shared_rows ?: timer->lane, row) : ROW_NO_ROOM;
+    ledger_offset row = row_of_function(timer, function_of_code(code));
     uint32_t epoch = __atomic_load_n(&timing.epoch, __ATOMIC_RELAXED);
     if (greenlets_follow(timer))
         *timer_slot_for(timer, code) = (struct known_code){code, epoch, row};

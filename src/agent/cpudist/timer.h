@@ -12,7 +12,15 @@
 #include "agent/cpudist/x86_64.h"
 #include "base/map.h"
 
+/*
+ * The quickest kind of thread-local storage comes from a small reserve, for good. An agent that
+ * visits a running process would take it from the libraries that the program loads later.
+ */
+#ifdef AGENT_IS_VISITOR
+#define THREAD_LOCAL __thread __attribute__((visibility("hidden")))
+#else
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"), visibility("hidden")))
+#endif
 
 /* In place of a row. */
 enum { ROW_NO_ROOM, ROW_FILTERED_OUT, ROW_FIRST };
@@ -51,7 +59,11 @@ extern THREAD_LOCAL struct timer *this_timer;
 
 /* Once for each process. */
 void timers_prepare(void);
+/* Once timing is over, and no thread can still be making its timer. */
+void timers_release(void);
 void timers_forget_code(void);
+/* Just before the process ends or calls exec. Does nothing in the child of vfork. */
+void timers_settle_this_thread(void);
 /* Gives the time since the last event to the innermost call. The thread must have a lane. */
 void timer_charge(struct timer *timer, uint32_t hook_cost);
 /* `row` is from timer_row_of. */
