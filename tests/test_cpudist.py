@@ -296,16 +296,49 @@ def test_a_short_call_that_ends_its_process_keeps_its_time(corecut, version, end
     assert min(bucket for bucket, _ in job["exclusive"]["buckets_us"]) >= 512
 
 
-def test_a_script_has_one_name_in_every_process(corecut, tmp_path):
+@pytest.mark.parametrize("version", ["3.8", "3.14"])
+@pytest.mark.parametrize("typed", ["app.py", "./app.py", "sub/..//app.py"])
+def test_a_script_has_one_name_in_every_process(corecut, tmp_path, version, typed):
+    (tmp_path / "sub").mkdir()
     (tmp_path / "app.py").write_text(
-        "import multiprocessing\n"
+        "import multiprocessing, os\n"
         "def work(x): pass\n"
         "if __name__ == '__main__':\n"
-        "    work(0)\n"
+        "    os.chdir('sub'); work(0)\n"
         "    with multiprocessing.get_context('spawn').Pool(1) as pool: pool.map(work, [1])"
     )
-    times = time_calls(corecut, need_python("3.8"), "./app.py", flags=["--file", "./app.py"])
-    assert (times["work"]["file"], times["work"]["calls"]) == (str(tmp_path / "app.py"), 2)
+    times = time_calls(corecut, need_python(version), typed, flags=["--file", "./*.py"])
+    assert {function["file"] for function in times.functions} == {str(tmp_path / "app.py")}
+    assert times["work"]["calls"] == 2
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.14"])
+@pytest.mark.parametrize(
+    "run, ending",
+    [("os.chdir('other'); run('./app.py')", "./app.py"), ("run('./link/../app.py')", "/../app.py")],
+)
+def test_a_file_is_not_taken_for_its_namesake(corecut, tmp_path, version, run, ending):
+    (tmp_path / "other/inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("other/inner")
+    (tmp_path / "app.py").touch()
+    (tmp_path / "other/app.py").write_text("def work(): pass\nwork()")
+    program = f"import os\ndef run(path): exec(compile(open(path).read(), path, 'exec'))\n{run}"
+    assert time_calls(corecut, need_python(version), "-c", program)["work"]["file"].endswith(ending)
+
+
+def test_threads_that_ask_for_opcodes_take_no_other_tools_number(corecut):
+    program = (
+        "import sys, threading\n"
+        "def ask():\n"
+        "    for _ in range(300): sys._getframe().f_trace_opcodes = True\n"
+        "threads = [threading.Thread(target=ask) for _ in range(4)]\n"
+        "for thread in threads: thread.start()\n"
+        "taken = {4}\n"
+        "while any(thread.is_alive() for thread in threads):\n"
+        "    taken.update(filter(sys.monitoring.get_tool, range(5)))\n"
+        "print(taken, sys.monitoring.get_tool(5))"
+    )
+    assert time_calls(corecut, need_python("3.14t"), "-c", program).result.stdout == "{4} None\n"
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.11", "3.12", "3.14"])

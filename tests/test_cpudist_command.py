@@ -344,6 +344,18 @@ def test_many_visits_use_up_nothing_that_the_program_needs(corecut, tmp_path):
 
 
 @pytest.mark.usefixtures("may_trace")
+@pytest.mark.parametrize("version", ["3.14", "3.14t"])
+def test_a_visit_gives_back_the_memory_that_it_took_for_each_thread(version):
+    with started(need_python(version), WORKLOADS / "crowded.py") as server:
+        before = int(server.stdout.readline())
+        with attached(server) as process:
+            during = int(ask(server, ""))
+            assert finish(process)["tick"]["calls"] >= 50
+        assert int(ask(server, "")) - before < (during - before) / 4
+        assert server.communicate() == ("", "") and server.returncode == 0
+
+
+@pytest.mark.usefixtures("may_trace")
 def test_a_fork_that_detaches_first_does_not_leave_the_parent_hooked():
     program = (
         "import os, select, sys, time\n"

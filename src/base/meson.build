@@ -15,6 +15,7 @@ core_sources += files(
   'map.c',
   'observer.c',
   'output_file.c',
+  'path.c',
   'protobuf.c',
   'text.c',
   'vec.c',

@@ -18,7 +18,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "base/path.h"
 #include "sys/procfs.h"
 
 enum { MOST_MEGABYTES = 4095, POLL_SHARE = 50 /* polling takes one part in this of a core */ };
@@ -58,16 +58,32 @@ static uint64_t measure_ticks_per_cycle(void)
     return MAX(rate, 1);
 }
 
-static struct error *copy_patterns(char *out, const string_vec *patterns)
+/* The agent knows files by their absolute paths. */
+static char *anchor_file_pattern(const char *pattern)
+{
+    SCOPED_FREE char *folder = path_starts_here(pattern) ? getcwd(NULL, 0) : NULL;
+    if (!folder)
+        return xstrdup(pattern);
+    SCOPED(buffer_deinit) struct buffer whole = {0};
+    for (const char *next = folder; *next; next++)
+        buffer_printf(&whole, "%s%c", strchr("*?[\\", *next) ? "\\" : "", *next);
+    buffer_printf(&whole, "/%s", pattern);
+    char *anchored = buffer_release(&whole);
+    path_tidy(anchored);
+    return anchored;
+}
+
+static struct error *copy_patterns(char *out, const string_vec *patterns,
+                                   char *(*expand)(const char *))
 {
     const char *end = out + LEDGER_PATTERNS_SIZE - 1;
-    vec_for_each (pattern, patterns) {
-        if (!**pattern)
+    vec_for_each (given, patterns) {
+        SCOPED_FREE char *pattern = expand(*given);
+        if (!*pattern)
             return error_usage("a pattern is empty; give a name, or leave the filter out");
-        if (strlen(*pattern) >= (size_t)(end - out))
+        if (strlen(pattern) >= (size_t)(end - out))
             return error_usage("the patterns are too long; cover several names with a *");
-        out =
-            stpcpy(out, *pattern + (text_starts_with(*pattern, "./") && (*pattern)[2] ? 2 : 0)) + 1;
+        out = stpcpy(out, pattern) + 1;
     }
     return NULL;
 }
@@ -110,8 +126,8 @@ struct error *call_ledger_open(struct call_ledger *ledger,
     shared->ticks_per_cycle = measure_ticks_per_cycle();
     shared->counts_wall_time = options->wall;
     watch(ledger);
-    TRY(copy_patterns(shared->file_patterns, &options->files));
-    return copy_patterns(shared->name_patterns, &options->functions);
+    TRY(copy_patterns(shared->file_patterns, &options->files, anchor_file_pattern));
+    return copy_patterns(shared->name_patterns, &options->functions, xstrdup);
 }
 
 struct error *call_ledger_give(const struct call_ledger *ledger, uid_t user)

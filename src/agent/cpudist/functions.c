@@ -1,11 +1,10 @@
 #include "agent/cpudist/functions.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "agent/cpudist/code_notes.h"
+#include "agent/cpudist/file_names.h"
 #include "agent/cpudist/greenlets.h"
 #include "agent/cpudist/timer.h"
 #include "base/utf8.h"
@@ -13,14 +12,12 @@
 /* Guards the texts below where there is no GIL. */
 static uint8_t lock;
 static char file[LEDGER_LONGEST_TEXT], name[LEDGER_LONGEST_TEXT];
-static char first_folder[PATH_MAX];
 
 void functions_prepare(void)
 {
     timers_forget_code();
     code_notes_open(timers_forget_code);
-    if (python.minor > 8 || !getcwd(first_folder, sizeof first_folder))
-        *first_folder = '\0';
+    file_names_prepare();
 }
 
 void functions_reset_locks(void)
@@ -41,31 +38,6 @@ static void read_text(python_object *code, const char *attribute, char *out)
     python_succeeded(text);
 }
 
-/* "<frozen importlib.util>" becomes "importlib/util.py", as in versions that did not freeze it. */
-static void thaw(char *path)
-{
-    static const char prefix[] = "<frozen ";
-    size_t length = strlen(path);
-    if (strncmp(path, prefix, strlen(prefix)) != 0 || path[length - 1] != '>')
-        return;
-    const char *end = path + length - 1;
-    for (const char *next = path + strlen(prefix); next < end; next++)
-        *path++ = *next == '.' ? '/' : *next;
-    memcpy(path, ".py", sizeof ".py");
-}
-
-/* 3.8 leaves a script's path as it was typed, except in the workers of its pools. */
-static void make_absolute(char *path)
-{
-    static char whole[LEDGER_LONGEST_TEXT];
-    if (!*first_folder || !*path || *path == '/' || *path == '<')
-        return;
-    const char *rest = strncmp(path, "./", 2) == 0 ? path + 2 : path;
-    size_t length = snprintf(whole, sizeof whole, "%s/%s", first_folder, rest);
-    if (length < sizeof whole && access(whole, F_OK) == 0)
-        memcpy(path, whole, length + 1);
-}
-
 /* A pattern may match the whole text, or all that follows any separator in it. */
 static bool is_wanted(const char *patterns, const char *text, char separator)
 {
@@ -83,8 +55,7 @@ static ledger_offset add_function(python_object *code)
 {
     read_text(code, "co_filename", file);
     read_text(code, python.minor >= 11 ? "co_qualname" : "co_name", name);
-    make_absolute(file);
-    thaw(file);
+    file_names_settle(file);
     greenlets_notice_file(file);
     bool is_ours = strcmp(file, LEDGER_CALIBRATION_FILE) == 0;
     if (!is_ours && !(is_wanted(ledger->file_patterns, file, '/') &&

@@ -12,6 +12,8 @@ enum { CHECK_EVERY_CYCLES = 1 << 22 };
 
 static bool are_in_use;
 static unsigned failed_attempts;
+/* Outlasts the thread's timer. */
+static __thread python_object *our_tracer;
 
 static python_object *find_module(void)
 {
@@ -92,14 +94,15 @@ void greenlets_check_tracer(struct timer *timer)
 static void settle_doubt(struct timer *timer)
 {
     timer->doubts_tracer = false;
-    if (current_tracer() == timer->other_tracer)
+    const python_object *doubted = timer->other_tracer;
+    if (current_tracer() == doubted)
         __atomic_fetch_sub(&ledger->doubted_tracers, 1, __ATOMIC_RELAXED);
 }
 
 /* Leaves a trace function that the program set after ours in place. */
-static void step_aside(python_object *ours, python_object *previous)
+static void step_aside(python_object *previous)
 {
-    if (ours && current_tracer() == ours)
+    if (our_tracer && current_tracer() == our_tracer)
         python_succeeded(python.PyObject_CallMethod(find_module(), "settrace", "(O)", previous));
 }
 
@@ -110,10 +113,10 @@ static python_object *on_switch(python_object *previous, python_object *argument
     python_object *target = pair ? python.PyTuple_GetItem(pair, 1) : NULL;
     if (!target)
         return NULL;
-    struct timer *timer = this_timer;
-    if (timer && timing.is_over)
-        step_aside(timer->greenlet_tracer, previous);
-    else if (timer && timer->lane)
+    struct timer *timer = timing.is_over ? NULL : this_timer;
+    if (!timer && timing.is_over)
+        step_aside(previous);
+    if (timer && timer->lane)
         switch_stacks(timer, python.PyTuple_GetItem(pair, 0), target);
     if (timer && timer->doubts_tracer)
         settle_doubt(timer);
@@ -146,7 +149,7 @@ bool greenlets_follow(struct timer *timer)
     python_object *value;
     python_object *traceback;
     python.PyErr_Fetch(&type, &value, &traceback);
-    timer->greenlet_tracer = python.Py_IsInitialized() ? set_tracer() : NULL;
+    timer->greenlet_tracer = our_tracer = python.Py_IsInitialized() ? set_tracer() : NULL;
     python.PyErr_Restore(type, value, traceback);
     failed_attempts += !timer->greenlet_tracer;
     return timer->greenlet_tracer;

@@ -5,11 +5,13 @@ cpudist_sources = files(
   '../../base/error.c',
   '../../base/file.c',
   '../../base/map.c',
+  '../../base/path.c',
   '../../sys/preload_obstacle.c',
   '../../sys/program.c',
   'calibration.c',
   'code_notes.c',
   'evaluator_hook.c',
+  'file_names.c',
   'functions.c',
   'greenlets.c',
   'ledger.c',
@@ -20,6 +22,7 @@ cpudist_sources = files(
   'start.c',
   'table.c',
   'timer.c',
+  'timer_store.c',
   'x86_64.c',
 )
 agents += {'cpudist': cpudist_sources, 'cpudist_visitor': cpudist_sources}

@@ -3,7 +3,7 @@
 #include "agent/cpudist/code_notes.h"
 #include "agent/cpudist/hooks.h"
 #include "agent/cpudist/opcode_tracing.h"
-#include "agent/cpudist/timer.h"
+#include "agent/cpudist/timer_store.h"
 
 /* Debuggers, coverage, cProfile and optimisers have the other numbers. */
 static const int free_tools[] = {4, 3};
@@ -145,12 +145,13 @@ void monitoring_hook_remove(void)
     if (number == NO_TOOL)
         return;
     timing.is_over = true;
-    set_events(number, 0);
-    register_callbacks(number, true);
+    bool has_no_events = set_events(number, 0);
+    bool has_no_callbacks = register_callbacks(number, true) >= 0;
     python_succeeded(python.PyObject_CallMethod(monitoring, "free_tool_id", "i", number));
     opcode_tracing_unguard();
     code_notes_close();
-    timers_release();
+    if (has_no_events && has_no_callbacks)
+        timer_store_close();
     /* corecut waits for the process that it visited, and a fork must not answer for it. */
     if (getpid() == hooked_process)
         __atomic_fetch_add(&ledger->hooks_removed, 1, __ATOMIC_RELEASE);

@@ -8,7 +8,9 @@
 
 #include <stddef.h>
 
-enum { FIRST_AFFECTED_MINOR = 13, TOOLS = 6 };
+#include "base/macros.h"
+
+enum { FIRST_AFFECTED_MINOR = 13 };
 /* After the object's header: its type, its name and its qualified name. */
 enum { DESCRIPTOR_ATTRIBUTE_WORD = 3 };
 
@@ -20,34 +22,42 @@ struct attribute {
     void *closure;
 };
 
-static python_object *monitoring;
+/* One is borrowed for a moment. Debuggers, coverage and cProfile count on the others. */
+static const int spare_tools[] = {5, 3, 4};
+
+static uint8_t lock; /* so that threads without a GIL borrow one number between them */
+static python_object *monitoring, *get_tracer;
 static long shared_events;
 static struct attribute **attribute_field, *original, guarded;
 
-static void have_table_made(python_object *code, int tool)
+/* False if that tool number is in use. */
+static bool have_table_made(python_object *code, int tool)
 {
+    if (!python_succeeded(
+            python.PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "corecut")))
+        return false;
     python_succeeded(python.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code,
                                                 shared_events));
     python_succeeded(
         python.PyObject_CallMethod(monitoring, "set_local_events", "iOl", tool, code, 0L));
+    python_succeeded(python.PyObject_CallMethod(monitoring, "free_tool_id", "i", tool));
+    return true;
 }
 
 static void prepare_for_opcodes(python_object *frame)
 {
     /* With a trace function set, our events are shared already. */
-    python_object *tracer = python.PyObject_CallFunction(python.PySys_GetObject("gettrace"), NULL);
+    python_object *tracer = python.PyObject_CallFunction(get_tracer, NULL);
     bool is_shared = tracer && tracer != python.none;
     python_succeeded(tracer);
-    for (int tool = TOOLS - 1; !is_shared && tool >= 0; tool--) {
-        if (!python_succeeded(
-                python.PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "corecut")))
-            continue;
-        python_object *code = python.PyFrame_GetCode(frame);
-        have_table_made(code, tool);
-        python.Py_DecRef(code);
-        python_succeeded(python.PyObject_CallMethod(monitoring, "free_tool_id", "i", tool));
+    if (is_shared)
         return;
-    }
+    python_object *code = python.PyFrame_GetCode(frame);
+    python.PyMutex_Lock(&lock);
+    for (size_t i = 0; i < COUNT_OF(spare_tools) && !have_table_made(code, spare_tools[i]); i++)
+        continue;
+    python.PyMutex_Unlock(&lock);
+    python.Py_DecRef(code);
 }
 
 static int set_trace_opcodes(python_object *frame, python_object *value, void *closure)
@@ -62,6 +72,8 @@ void opcode_tracing_guard(python_object *module)
     if (python.minor < FIRST_AFFECTED_MINOR)
         return;
     monitoring = module;
+    get_tracer = python.PySys_GetObject("gettrace");
+    python.Py_IncRef(get_tracer);
     python_object *events = python.PyObject_GetAttrString(monitoring, "events");
     shared_events =
         events ? python_number_of(events, "INSTRUCTION") | python_number_of(events, "PY_START") : 0;
@@ -77,6 +89,11 @@ void opcode_tracing_guard(python_object *module)
     guarded = *original;
     guarded.set = set_trace_opcodes;
     __atomic_store_n(attribute_field, &guarded, __ATOMIC_RELEASE);
+}
+
+void opcode_tracing_reset_lock(void)
+{
+    lock = 0;
 }
 
 void opcode_tracing_unguard(void)

@@ -14,6 +14,7 @@
 #include "agent/cpudist/functions.h"
 #include "agent/cpudist/greenlets.h"
 #include "agent/cpudist/hooks.h"
+#include "agent/cpudist/timer_store.h"
 #include "agent/exec.h"
 #include "sys/preload.h"
 
@@ -188,7 +189,7 @@ python_object *PyInit_corecut_cpudist(void)
         start_timing();
         if (ledger->refusal[0]) {
             code_notes_close();
-            timers_release();
+            timer_store_close();
             table_abandon();
         }
     }

@@ -1,11 +1,12 @@
 #include "agent/cpudist/timer.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "agent/cpudist/functions.h"
 #include "agent/cpudist/greenlets.h"
+#include "agent/cpudist/opcode_tracing.h"
+#include "agent/cpudist/timer_store.h"
 #include "base/clock.h"
 
 /* The counter's error cannot pile up for longer, and the end of timing is seen this soon. */
@@ -20,8 +21,6 @@ enum {
 struct timing timing = {.epoch = 1};
 THREAD_LOCAL struct timer *this_timer;
 
-static pthread_key_t timer_key;
-static bool has_timer_key;
 static clockid_t real_clock;
 static uint64_t real_clock_ticks; /* what reading it costs */
 static uint64_t check_every_cycles;
@@ -74,7 +73,7 @@ void timer_charge(struct timer *timer, uint32_t hook_cost)
 
 void timers_settle_this_thread(void)
 {
-    struct timer *timer = this_timer;
+    struct timer *timer = IS_VISITOR ? NULL : this_timer;
     if (timer && timer->lane && !timing.is_over && timer->lane->tid == gettid())
         timer_charge(timer, 0);
 }
@@ -133,16 +132,12 @@ void timer_leave(ledger_offset row)
         leave_out_of_order(timer, row);
 }
 
-static void end_thread(void *ended)
+static void give_up_lane(struct timer *timer)
 {
-    struct timer *timer = ended;
-    this_timer = NULL;
     if (timer->lane && timer->lane == shared_rows)
         timer->lane->is_retired = true;
     else if (timer->lane && !timing.is_over)
         pthread_mutex_unlock(&timer->lane->owner.mutex);
-    map_deinit(&timer->parked);
-    free(timer);
 }
 
 /* The lane, with the calls in progress, stays the parent's. */
@@ -150,6 +145,8 @@ static void start_child(void)
 {
     shared_rows = NULL;
     functions_reset_locks();
+    opcode_tracing_reset_lock();
+    timer_store_recover();
     timers_forget_code();
     if (this_timer) {
         this_timer->lane = NULL;
@@ -174,32 +171,17 @@ void timers_prepare(void)
     }
     uint64_t gap = MAX(READINGS_PER_GAP * real_clock_ticks, LEAST_GAP_TICKS);
     timing.short_gap_ticks = MIN(gap, MOST_GAP_TICKS);
-    has_timer_key = pthread_key_create(&timer_key, end_thread) == 0;
+    timer_store_open(give_up_lane);
     pthread_atfork(NULL, NULL, start_child);
 }
 
-/* A process has only 1,024 keys, and each visit makes one. */
-void timers_release(void)
+static void need_lane(struct timer *timer)
 {
-    if (has_timer_key)
-        pthread_key_delete(timer_key);
-    has_timer_key = false;
-}
-
-static struct timer *need_timer(void)
-{
-    if (!this_timer) {
-        this_timer = calloc(1, sizeof *this_timer);
-        if (has_timer_key)
-            pthread_setspecific(timer_key, this_timer);
-    }
-    struct timer *timer = this_timer;
-    if (timer && !timer->lane) {
-        timer->lane = table_claim_lane(&timer->free_call);
-        if (!shared_rows && !python.is_free_threaded)
-            shared_rows = timer->lane;
-    }
-    return timer;
+    if (timer->lane)
+        return;
+    timer->lane = table_claim_lane(&timer->free_call);
+    if (!shared_rows && !python.is_free_threaded)
+        shared_rows = timer->lane;
 }
 
 static ledger_offset row_of_function(const struct timer *timer, ledger_offset function)
@@ -213,14 +195,12 @@ static ledger_offset row_of_function(const struct timer *timer, ledger_offset fu
 }
 
 /* The time that this takes counts for no function. */
-static ledger_offset learn_code(python_object *code)
+static ledger_offset learn_code(struct timer *timer, python_object *code)
 {
     if (timing.is_over)
         return ROW_FILTERED_OUT;
     int old_errno = errno;
-    struct timer *timer = need_timer();
-    if (!timer)
-        return ROW_NO_ROOM;
+    need_lane(timer);
     if (timer->lane)
         timer_charge(timer, 0);
     ledger_offset row = row_of_function(timer, function_of_code(code));
@@ -233,13 +213,25 @@ static ledger_offset learn_code(python_object *code)
     return row;
 }
 
+static struct timer *add_timer(void)
+{
+    int old_errno = errno;
+    this_timer = timer_store_add();
+    errno = old_errno;
+    return this_timer;
+}
+
 ledger_offset timer_row_of(python_object *code)
 {
-    struct timer *timer = this_timer;
+    struct timer *timer = this_timer ?: add_timer();
     if (!timer)
-        return learn_code(code);
+        return ROW_NO_ROOM;
+    bool was_busy = timer->is_busy;
+    timer->is_busy = true;
     if (timer->greenlet_tracer)
         greenlets_check_tracer(timer);
     const struct known_code *known = timer_slot_for(timer, code);
-    return timer_knows(known, code) ? known->row : learn_code(code);
+    ledger_offset row = timer_knows(known, code) ? known->row : learn_code(timer, code);
+    __atomic_store_n(&timer->is_busy, was_busy, __ATOMIC_RELEASE);
+    return row;
 }

@@ -17,8 +17,10 @@
  * visits a running process would take it from the libraries that the program loads later.
  */
 #ifdef AGENT_IS_VISITOR
+#define IS_VISITOR true
 #define THREAD_LOCAL __thread __attribute__((visibility("hidden")))
 #else
+#define IS_VISITOR false
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"), visibility("hidden")))
 #endif
 
@@ -42,6 +44,7 @@ struct timer {
     const python_object *other_tracer; /* the last that was found in its place */
     uint64_t tracer_checked_at;
     bool doubts_tracer;
+    bool is_busy;      /* in timer_row_of, where the thread may let others run */
     struct map parked; /* from a greenlet to its innermost call */
     struct known_code known[1 << KNOWN_CODE_BITS];
 };
@@ -59,10 +62,8 @@ extern THREAD_LOCAL struct timer *this_timer;
 
 /* Once for each process. */
 void timers_prepare(void);
-/* Once timing is over, and no thread can still be making its timer. */
-void timers_release(void);
 void timers_forget_code(void);
-/* Just before the process ends or calls exec. Does nothing in the child of vfork. */
+/* Just before the process ends or calls exec. Does nothing in a visitor, or a child of vfork. */
 void timers_settle_this_thread(void);
 /* Gives the time since the last event to the innermost call. The thread must have a lane. */
 void timer_charge(struct timer *timer, uint32_t hook_cost);
