@@ -81,9 +81,10 @@ def test_time_in_system_calls_goes_to_the_calling_stack(refuse):
 def test_pools_under_timers_and_handlers_run_as_without_it(reader, refuse):
     python = need_python()
     command = [python, stage(python) / "pools.py"]
-    alone = subprocess.run(command, capture_output=True, text=True, check=True, **ordinary_user())
+    # Spawned workers enter the current folder by name, and the checkout may be closed to them.
+    alone = subprocess.check_output(command, cwd=reader.folder, text=True, **ordinary_user())
     result = run_unprivileged(reader.folder, "record", "--", *command, refuse=refuse)
-    assert result.stdout == alone.stdout
+    assert result.stdout == alone
     assert all(line.startswith("corecut: ") for line in result.stderr.splitlines())
     names = {tuple(python_names(stack)) for stack in reader.stacks()}
     for caller in ("forked", "spawned", "served", "threaded", "<module>"):
