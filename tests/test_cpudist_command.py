@@ -356,6 +356,37 @@ def test_a_visit_gives_back_the_memory_that_it_took_for_each_thread(version):
 
 
 @pytest.mark.usefixtures("may_trace")
+@pytest.mark.parametrize("version", ["3.14", "3.14t"])
+def test_attaching_counts_exactly_as_threads_come_and_go_and_fork(version):
+    program = (
+        "import os, select, threading\n"
+        "def leaf(): pass\n"
+        "def work(barrier):\n"
+        "    leaf(); barrier.wait()\n"
+        "    for _ in range(99): leaf()\n"
+        "def crowd(meanwhile):\n"
+        "    barrier = threading.Barrier(201)\n"
+        "    threads = [threading.Thread(target=work, args=[barrier]) for _ in range(200)]\n"
+        "    for thread in threads: thread.start()\n"
+        "    meanwhile(); barrier.wait()\n"
+        "    for thread in threads: thread.join()\n"
+        "def fork():\n"
+        "    if not os.fork(): crowd(int); os._exit(0)\n"
+        "    os.wait()\n"
+        "print()\n"
+        "while not select.select([0], [], [], 0.001)[0]: pass\n"
+        "input(); crowd(fork); crowd(int); print(); input()"
+    )
+    with started(need_python(version), "-Wignore", "-uc", program) as server:
+        server.stdout.readline()
+        with attached(server) as process:
+            assert ask(server, "") == "\n"
+            times = finish(process)
+    assert (times["leaf"]["calls"], times["work"]["calls"]) == (60000, 600)
+    assert times["work"]["unfinished"] == 0
+
+
+@pytest.mark.usefixtures("may_trace")
 def test_a_fork_that_detaches_first_does_not_leave_the_parent_hooked():
     program = (
         "import os, select, sys, time\n"

@@ -26,7 +26,7 @@
 
 /* In place of a row. */
 enum { ROW_NO_ROOM, ROW_FILTERED_OUT, ROW_FIRST };
-enum { KNOWN_CODE_BITS = 12 };
+enum { KNOWN_CODE_BITS = 12, SEAT_BITS = 10 };
 
 struct known_code {
     const python_object *code;
@@ -57,6 +57,13 @@ struct timing {
     uint64_t ticks_per_cycle, short_gap_ticks;
 };
 
+/* A visitor's way round the call that its thread-local storage costs. Only `thread` uses it. */
+struct seat {
+    uintptr_t thread;
+    struct timer *timer;
+};
+
+extern struct seat seats[1 << SEAT_BITS] __attribute__((visibility("hidden")));
 extern struct timing timing __attribute__((visibility("hidden")));
 extern THREAD_LOCAL struct timer *this_timer;
 
@@ -70,6 +77,21 @@ void timer_charge(struct timer *timer, uint32_t hook_cost);
 /* `row` is from timer_row_of. */
 void timer_enter(const python_object *code, ledger_offset row, enum call_kind kind);
 void timer_leave(ledger_offset row);
+
+static inline struct seat *seat_of_this_thread(void)
+{
+    return &seats[read_thread_pointer() * 0x9e3779b97f4a7c15U >> (64 - SEAT_BITS)];
+}
+
+/* NULL also for a thread whose seat another has taken. */
+static ALWAYS_INLINE struct timer *timer_at_hand(void)
+{
+    if (!IS_VISITOR)
+        return this_timer;
+    const struct seat *seat = seat_of_this_thread();
+    bool is_ours = __atomic_load_n(&seat->thread, __ATOMIC_RELAXED) == read_thread_pointer();
+    return LIKELY(is_ours) ? seat->timer : NULL;
+}
 
 static inline struct known_code *timer_slot_for(struct timer *timer, const python_object *code)
 {
@@ -139,7 +161,7 @@ static ALWAYS_INLINE void timer_close_call(struct timer *timer, ledger_offset *l
  */
 static ALWAYS_INLINE bool timer_enter_quickly(const python_object *code, enum call_kind kind)
 {
-    struct timer *timer = this_timer;
+    struct timer *timer = timer_at_hand();
     if (UNLIKELY(!timer))
         return false;
     const struct known_code *known = timer_slot_for(timer, code);
@@ -155,7 +177,7 @@ static ALWAYS_INLINE bool timer_enter_quickly(const python_object *code, enum ca
 
 static ALWAYS_INLINE bool timer_leave_quickly(const python_object *code)
 {
-    struct timer *timer = this_timer;
+    struct timer *timer = timer_at_hand();
     uint64_t lap;
     if (UNLIKELY(!timer) || !timer_short_lap(timer, read_cycles(), &lap) ||
         UNLIKELY(timer->calls_without_room))

@@ -1,6 +1,7 @@
 #include "agent/cpudist/timer_store.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Threads end without the GIL. Nothing waits for Python while it holds this. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -8,6 +9,18 @@ static struct map timers; /* by address */
 static pthread_key_t key;
 static bool has_key, is_closed;
 static void (*tell_of_end)(struct timer *timer);
+
+struct seat seats[1 << SEAT_BITS];
+
+/* Only for a thread whose end we will hear of, or the next at its address would inherit it. */
+static void take_seat(struct timer *timer)
+{
+    struct seat *seat = seat_of_this_thread();
+    if (!IS_VISITOR || seat->thread)
+        return;
+    seat->timer = timer;
+    __atomic_store_n(&seat->thread, read_thread_pointer(), __ATOMIC_RELAXED);
+}
 
 static void destroy(struct timer *timer)
 {
@@ -19,6 +32,8 @@ static void end_thread(void *timer)
 {
     this_timer = NULL;
     pthread_mutex_lock(&lock);
+    if (IS_VISITOR && timer_at_hand())
+        __atomic_store_n(&seat_of_this_thread()->thread, 0, __ATOMIC_RELAXED);
     bool is_ours = map_remove(&timers, (uintptr_t)timer);
     pthread_mutex_unlock(&lock);
     if (is_ours) {
@@ -39,8 +54,8 @@ struct timer *timer_store_add(void)
     struct timer *timer = !is_closed && map_make_room(&timers) ? calloc(1, sizeof *timer) : NULL;
     if (timer)
         map_insert(&timers, (uintptr_t)timer)->pointer = timer;
-    if (timer && has_key)
-        pthread_setspecific(key, timer);
+    if (timer && has_key && pthread_setspecific(key, timer) == 0)
+        take_seat(timer);
     pthread_mutex_unlock(&lock);
     return timer;
 }
@@ -68,6 +83,11 @@ void timer_store_recover(void)
     if (pthread_mutex_trylock(&lock) != 0)
         timers = (struct map){0};
     pthread_mutex_init(&lock, NULL);
-    if (is_closed)
+    if (is_closed) {
         this_timer = NULL;
+    } else if (IS_VISITOR) {
+        memset(seats, 0, sizeof seats);
+        if (has_key && this_timer && pthread_getspecific(key))
+            take_seat(this_timer);
+    }
 }
