@@ -100,7 +100,7 @@ static struct error *write_file(const struct call_attachment *attachment, const 
 }
 
 struct errand {
-    const uint32_t *done;
+    const uint32_t *done, *has_run_script;
     const char *refusal;
     uint64_t deadline;
     const struct observer *observer;
@@ -172,7 +172,7 @@ static struct error *run_agent(struct call_attachment *attachment, const struct 
         error = write_file(attachment, script, text, strlen(text));
     if (!error)
         error = ask_until_done(attachment, script_path, errand);
-    visit.may_be_opening = attachment->exec.asked.count > 1 || !*errand->done;
+    visit.may_be_opening = attachment->exec.asked.count > 1 || !*errand->has_run_script;
     end_visit(&visit);
     return error;
 }
@@ -200,7 +200,8 @@ struct error *call_attach(struct call_attachment *attachment, pid_t pid, struct 
         TRY(give_ledger(pid, ledger, options));
         const struct ledger *shared = ledger->ledger;
         TRY(run_agent(attachment, ledger,
-                      &(struct errand){&shared->hooks_set, shared->refusal, deadline, observer}));
+                      &(struct errand){&shared->hooks_set, &shared->hooks_set, shared->refusal,
+                                       deadline, observer}));
     } while (attachment->has_lost_interpreter);
     TRY(call_ledger_refusal(ledger));
     if (!ledger->ledger->hooks_set)
@@ -216,8 +217,8 @@ void call_detach(struct call_attachment *attachment, const struct call_ledger *l
     call_ledger_stop(ledger);
     /* A busy process sees that by itself. One that calls only filtered-out functions does not. */
     interrupt_sleep(5 * LOOK_EVERY_NS);
-    struct errand errand = {&shared->hooks_removed, "", monotonic_ns() + DETACH_WAIT_NS,
-                            .interrupts = interrupt_count()};
+    struct errand errand = {&shared->hooks_removed, &shared->saw_request_to_detach, "",
+                            monotonic_ns() + DETACH_WAIT_NS, .interrupts = interrupt_count()};
     if (!shared->hooks_removed && call_ledger_is_in_use(ledger))
         error_destroy(run_agent(attachment, ledger, &errand));
 }

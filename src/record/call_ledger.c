@@ -58,12 +58,8 @@ static uint64_t measure_ticks_per_cycle(void)
     return MAX(rate, 1);
 }
 
-/* The agent knows files by their absolute paths. */
-static char *anchor_file_pattern(const char *pattern)
+static char *anchor_pattern(const char *folder, const char *pattern)
 {
-    SCOPED_FREE char *folder = path_starts_here(pattern) ? getcwd(NULL, 0) : NULL;
-    if (!folder)
-        return xstrdup(pattern);
     SCOPED(buffer_deinit) struct buffer whole = {0};
     for (const char *next = folder; *next; next++)
         buffer_printf(&whole, "%s%c", strchr("*?[\\", *next) ? "\\" : "", *next);
@@ -73,19 +69,32 @@ static char *anchor_file_pattern(const char *pattern)
     return anchored;
 }
 
-static struct error *copy_patterns(char *out, const string_vec *patterns,
-                                   char *(*expand)(const char *))
+static struct error *add_pattern(char *list, const char *pattern)
 {
-    const char *end = out + LEDGER_PATTERNS_SIZE - 1;
-    vec_for_each (given, patterns) {
-        SCOPED_FREE char *pattern = expand(*given);
-        if (!*pattern)
-            return error_usage("a pattern is empty; give a name, or leave the filter out");
-        if (strlen(pattern) >= (size_t)(end - out))
-            return error_usage("the patterns are too long; cover several names with a *");
-        out = stpcpy(out, pattern) + 1;
-    }
+    char *out = list;
+    while (*out)
+        out += strlen(out) + 1;
+    if (!*pattern)
+        return error_usage("a pattern is empty; give a name, or leave the filter out");
+    if (strlen(pattern) >= (size_t)(list + LEDGER_PATTERNS_SIZE - 1 - out))
+        return error_usage("the patterns are too long; cover several names with a *");
+    memcpy(out, pattern, strlen(pattern) + 1);
     return NULL;
+}
+
+/* The agent knows files by their absolute paths, and the shell's may lead through a link. */
+static struct error *add_file_pattern(char *list, const char *pattern)
+{
+    SCOPED_FREE char *folder = path_starts_here(pattern) ? getcwd(NULL, 0) : NULL;
+    if (!folder)
+        return add_pattern(list, pattern);
+    SCOPED_FREE char *anchored = anchor_pattern(folder, pattern);
+    TRY(add_pattern(list, anchored));
+    SCOPED_FREE char *shells_folder = get_current_dir_name();
+    if (!shells_folder || text_equals(shells_folder, folder) || strstr(pattern, "../"))
+        return NULL;
+    SCOPED_FREE char *through_link = anchor_pattern(shells_folder, pattern);
+    return add_pattern(list, through_link);
 }
 
 /* A robust mutex would do, but it keeps pointers in the ledger, where a target could bend them. */
@@ -126,8 +135,11 @@ struct error *call_ledger_open(struct call_ledger *ledger,
     shared->ticks_per_cycle = measure_ticks_per_cycle();
     shared->counts_wall_time = options->wall;
     watch(ledger);
-    TRY(copy_patterns(shared->file_patterns, &options->files, anchor_file_pattern));
-    return copy_patterns(shared->name_patterns, &options->functions, xstrdup);
+    vec_for_each (pattern, &options->files)
+        TRY(add_file_pattern(shared->file_patterns, *pattern));
+    vec_for_each (pattern, &options->functions)
+        TRY(add_pattern(shared->name_patterns, *pattern));
+    return NULL;
 }
 
 struct error *call_ledger_give(const struct call_ledger *ledger, uid_t user)

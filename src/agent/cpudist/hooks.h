@@ -9,3 +9,5 @@ bool evaluator_hook_set(void);
 /* From 3.12: a tool of sys.monitoring (PEP 669). It removes itself when timing is over. */
 bool monitoring_hook_set(void);
 void monitoring_hook_remove(void);
+/* In the child of a fork. */
+void monitoring_hook_recover(void);

@@ -118,6 +118,7 @@ struct ledger {
     struct hook_cost costs[LEDGER_BUILDS][CALL_KINDS];
 
     uint32_t was_loaded, hooks_set, hooks_removed;
+    uint32_t saw_request_to_detach; /* any timed call may also remove the hook */
     uint32_t hook_was_replaced, saw_subinterpreter, was_too_deep;
     uint64_t calls_out_of_order, calls_left_out;
     uint32_t example_count;

@@ -16,6 +16,7 @@ enum event { START, RESUME, THROW, RETURN, UNWIND };
 static python_object *monitoring, *disable;
 static int tool = NO_TOOL;
 static pid_t hooked_process;
+static bool is_being_removed;
 
 /* Never counted: None and DISABLE are immortal. `arguments` starts with the code object. */
 static __attribute__((noinline)) python_object *handle_slowly(python_object *const *arguments,
@@ -122,6 +123,7 @@ bool monitoring_hook_set(void)
     python.Py_IncRef(monitoring);
     disable = monitoring ? python.PyObject_GetAttrString(monitoring, "DISABLE") : NULL;
     tool = NO_TOOL;
+    is_being_removed = false;
     for (size_t i = 0; disable && tool == NO_TOOL && i < COUNT_OF(free_tools); i++)
         if (python_succeeded(python.PyObject_CallMethod(monitoring, "use_tool_id", "is",
                                                         free_tools[i], "corecut cpudist")))
@@ -141,8 +143,8 @@ bool monitoring_hook_set(void)
 
 void monitoring_hook_remove(void)
 {
-    int number = __atomic_exchange_n(&tool, NO_TOOL, __ATOMIC_ACQ_REL);
-    if (number == NO_TOOL)
+    int number = __atomic_load_n(&tool, __ATOMIC_ACQUIRE);
+    if (number == NO_TOOL || __atomic_exchange_n(&is_being_removed, true, __ATOMIC_ACQ_REL))
         return;
     timing.is_over = true;
     bool has_no_events = set_events(number, 0);
@@ -155,5 +157,16 @@ void monitoring_hook_remove(void)
     /* corecut waits for the process that it visited, and a fork must not answer for it. */
     if (getpid() == hooked_process)
         __atomic_fetch_add(&ledger->hooks_removed, 1, __ATOMIC_RELEASE);
+    timer_store_await_ending_threads();
+    table_abandon();
+    __atomic_store_n(&tool, NO_TOOL, __ATOMIC_RELEASE);
+}
+
+/* The thread that was removing the hook stayed behind. The next event, if any, starts over. */
+void monitoring_hook_recover(void)
+{
+    if (!is_being_removed || tool == NO_TOOL)
+        return;
+    is_being_removed = false;
     table_abandon();
 }

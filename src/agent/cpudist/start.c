@@ -181,8 +181,10 @@ python_object *PyInit_corecut_cpudist(void)
     static bool was_imported;
     const char *address = address_in_own_name();
     if (__atomic_exchange_n(&was_imported, true, __ATOMIC_ACQ_REL)) {
-        if (ledger && !ledger_is_held(&ledger->watcher))
+        if (ledger && !ledger_is_held(&ledger->watcher)) {
+            ledger->saw_request_to_detach = true;
             monitoring_hook_remove();
+        }
     } else if (address && table_open(address) == 0 && python_api_load(RTLD_DEFAULT)) {
         timers_prepare();
         greenlets_notice_modules();

@@ -49,10 +49,32 @@ void table_close(void)
     ledger = NULL;
 }
 
+/*
+ * A lane is a link in its thread's list of robust mutexes. Without it, the kernel would not find
+ * those that the program locked earlier, and they would stay locked when the thread dies.
+ */
+static void keep_list_links(struct ledger *old, size_t size)
+{
+    struct ledger_view view = ledger_view_of(old, size);
+    pid_t pid = getpid();
+    ledger_for_each (struct ledger_lane, lane, &view, old->lanes)
+        if (lane->pid == pid && ledger_is_held(&lane->owner.word))
+            ((struct ledger_lane *)table_at((char *)lane - (char *)old))->owner = lane->owner;
+}
+
 void table_abandon(void)
 {
-    (void)mmap(ledger, ledger->size, PROT_READ | PROT_WRITE,
-               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int old_errno = errno;
+    size_t size = ledger->size;
+    struct ledger *old = mremap(ledger, 0, size, MREMAP_MAYMOVE);
+    void *blank = mmap(ledger, size, PROT_READ | PROT_WRITE,
+                       MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (old != MAP_FAILED) {
+        if (blank != MAP_FAILED)
+            keep_list_links(old, size);
+        munmap(old, size);
+    }
+    errno = old_errno;
 }
 
 void table_refuse(const char *format, ...)

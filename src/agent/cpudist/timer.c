@@ -5,6 +5,7 @@
 
 #include "agent/cpudist/functions.h"
 #include "agent/cpudist/greenlets.h"
+#include "agent/cpudist/hooks.h"
 #include "agent/cpudist/opcode_tracing.h"
 #include "agent/cpudist/timer_store.h"
 #include "base/clock.h"
@@ -147,6 +148,7 @@ static void start_child(void)
     functions_reset_locks();
     opcode_tracing_reset_lock();
     timer_store_recover();
+    monitoring_hook_recover();
     timers_forget_code();
     if (this_timer) {
         this_timer->lane = NULL;
@@ -223,6 +225,9 @@ static struct timer *add_timer(void)
 
 ledger_offset timer_row_of(python_object *code)
 {
+    /* The thread's timer may be gone. */
+    if (IS_VISITOR && timing.is_over)
+        return ROW_FILTERED_OUT;
     struct timer *timer = this_timer ?: add_timer();
     if (!timer)
         return ROW_NO_ROOM;

@@ -35,11 +35,11 @@ static void end_thread(void *timer)
     if (IS_VISITOR && timer_at_hand())
         __atomic_store_n(&seat_of_this_thread()->thread, 0, __ATOMIC_RELAXED);
     bool is_ours = map_remove(&timers, (uintptr_t)timer);
-    pthread_mutex_unlock(&lock);
-    if (is_ours) {
+    if (is_ours)
         tell_of_end(timer);
+    pthread_mutex_unlock(&lock);
+    if (is_ours)
         destroy(timer);
-    }
 }
 
 void timer_store_open(void (*on_thread_end)(struct timer *timer))
@@ -60,6 +60,12 @@ struct timer *timer_store_add(void)
     return timer;
 }
 
+void timer_store_await_ending_threads(void)
+{
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+}
+
 void timer_store_close(void)
 {
     /* A preloaded agent comes once, and looks at its timers on the way out of the process. */
@@ -67,6 +73,9 @@ void timer_store_close(void)
         return;
     pthread_mutex_lock(&lock);
     is_closed = true;
+    for (size_t i = 0; i < COUNT_OF(seats); i++)
+        if (seats[i].thread)
+            __atomic_store_n(&seats[i].thread, 0, __ATOMIC_RELAXED);
     map_for_each (entry, &timers)
         if (!__atomic_load_n(&((struct timer *)entry->pointer)->is_busy, __ATOMIC_ACQUIRE))
             destroy(entry->pointer);
