@@ -65,8 +65,8 @@ int open_inspected(const char *path, const struct stat *status, int flags)
     struct stat opened;
     if (fd < 0)
         return -1;
-    if (fstat(fd, &opened) != 0 || opened.st_dev != status->st_dev ||
-        opened.st_ino != status->st_ino || (opened.st_mode ^ status->st_mode) & S_IFMT) {
+    if (fstat(fd, &opened) != 0 || !is_same_file(&opened, status) ||
+        (opened.st_mode ^ status->st_mode) & S_IFMT) {
         close(fd);
         errno = ESTALE;
         return -1;

@@ -19,6 +19,12 @@ int read_all(int fd, size_t limit, struct buffer *content);
 struct error *inspect_path(const char *path, struct stat *status) MUST_CHECK;
 /* Opens what inspect_path found. If something else has taken its place, fails with ESTALE. */
 int open_inspected(const char *path, const struct stat *status, int flags);
+
+static inline bool is_same_file(const struct stat *one, const struct stat *other)
+{
+    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
 /* Neither this process's user nor root. */
 bool is_stranger(uid_t uid);
 

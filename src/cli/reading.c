@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "cli/messages.h"
 #include "profile/function_search.h"
 #include "profile/wall_clock.h"
@@ -86,7 +87,7 @@ struct error *check_not_output(const char *input, const char *output)
 {
     struct stat read, written;
     if (output && stat(input, &read) == 0 && stat(output, &written) == 0 && S_ISREG(read.st_mode) &&
-        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+        is_same_file(&read, &written))
         return error_usage("%s is an input, and would be lost; choose another name with -o",
                            output);
     return NULL;

@@ -45,8 +45,7 @@ bool perf_map_update(struct perf_map *map, const char *path, bool is_growing)
     if ((uint64_t)named.st_size <= map->bytes_read)
         return true;
     SCOPED_FD int fd = open_regular_file(path);
-    if (fd < 0 || fstat(fd, &opened) != 0 || opened.st_ino != named.st_ino ||
-        opened.st_dev != named.st_dev)
+    if (fd < 0 || fstat(fd, &opened) != 0 || !is_same_file(&opened, &named))
         return false;
     enum { STEP = 64 << 10 };
     SCOPED(buffer_deinit) struct buffer text = {0};

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "base/map.h"
+#include "agent/cpudist/locked_map.h"
 
 /* After the object's header: its size, its name, and the two sizes of its instances. */
 enum { TYPE_DESTRUCTOR_WORD = 4 };
@@ -62,10 +62,7 @@ void code_notes_close(void)
 
 void code_notes_recover(void)
 {
-    /* Its holder was left behind, perhaps in the middle of a change. */
-    if (pthread_mutex_trylock(&lock) != 0)
-        notes = (struct map){0};
-    pthread_mutex_init(&lock, NULL);
+    locked_map_recover(&notes, &lock);
 }
 
 bool code_notes_find(const python_object *code, uint32_t *note)

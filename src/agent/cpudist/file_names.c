@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/cpudist/ledger.h"
 #include "agent/cpudist/python_api.h"
+#include "base/file.h"
 #include "base/path.h"
 
 static char first_folder[PATH_MAX];
@@ -27,8 +27,7 @@ static bool are_one_file(const char *left, const char *right)
 {
     struct stat one;
     struct stat other;
-    return stat(left, &one) == 0 && stat(right, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
+    return stat(left, &one) == 0 && stat(right, &other) == 0 && is_same_file(&one, &other);
 }
 
 static void make_absolute(char *path)

@@ -113,13 +113,15 @@ static python_object *on_switch(python_object *previous, python_object *argument
     python_object *target = pair ? python.PyTuple_GetItem(pair, 1) : NULL;
     if (!target)
         return NULL;
-    struct timer *timer = timing.is_over ? NULL : this_timer;
-    if (!timer && timing.is_over)
+    struct timer *timer = this_timer;
+    if (timing.is_over) {
         step_aside(previous);
-    if (timer && timer->lane)
-        switch_stacks(timer, python.PyTuple_GetItem(pair, 0), target);
-    if (timer && timer->doubts_tracer)
-        settle_doubt(timer);
+    } else if (timer) {
+        if (timer->lane)
+            switch_stacks(timer, python.PyTuple_GetItem(pair, 0), target);
+        if (timer->doubts_tracer)
+            settle_doubt(timer);
+    }
     if (previous != python.none)
         return python.PyObject_Call(previous, arguments, NULL);
     python.Py_IncRef(python.none);

@@ -10,6 +10,7 @@
 #include "agent/cpudist/python_api.h"
 #include "agent/cpudist/table.h"
 #include "agent/cpudist/x86_64.h"
+#include "agent/thread_x86_64.h"
 #include "base/map.h"
 
 /*
@@ -80,7 +81,7 @@ void timer_leave(ledger_offset row);
 
 static inline struct seat *seat_of_this_thread(void)
 {
-    return &seats[read_thread_pointer() * 0x9e3779b97f4a7c15U >> (64 - SEAT_BITS)];
+    return &seats[machine_thread_pointer() * 0x9e3779b97f4a7c15U >> (64 - SEAT_BITS)];
 }
 
 /* NULL also for a thread whose seat another has taken. */
@@ -89,7 +90,7 @@ static ALWAYS_INLINE struct timer *timer_at_hand(void)
     if (!IS_VISITOR)
         return this_timer;
     const struct seat *seat = seat_of_this_thread();
-    bool is_ours = __atomic_load_n(&seat->thread, __ATOMIC_RELAXED) == read_thread_pointer();
+    bool is_ours = __atomic_load_n(&seat->thread, __ATOMIC_RELAXED) == machine_thread_pointer();
     return LIKELY(is_ours) ? seat->timer : NULL;
 }
 

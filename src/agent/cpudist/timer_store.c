@@ -1,7 +1,8 @@
 #include "agent/cpudist/timer_store.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "agent/cpudist/locked_map.h"
 
 /* Threads end without the GIL. Nothing waits for Python while it holds this. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -19,7 +20,14 @@ static void take_seat(struct timer *timer)
     if (!IS_VISITOR || seat->thread)
         return;
     seat->timer = timer;
-    __atomic_store_n(&seat->thread, read_thread_pointer(), __ATOMIC_RELAXED);
+    __atomic_store_n(&seat->thread, machine_thread_pointer(), __ATOMIC_RELAXED);
+}
+
+static void clear_seats(void)
+{
+    for (size_t i = 0; i < COUNT_OF(seats); i++)
+        if (seats[i].thread)
+            __atomic_store_n(&seats[i].thread, 0, __ATOMIC_RELAXED);
 }
 
 static void destroy(struct timer *timer)
@@ -34,12 +42,11 @@ static void end_thread(void *timer)
     pthread_mutex_lock(&lock);
     if (IS_VISITOR && timer_at_hand())
         __atomic_store_n(&seat_of_this_thread()->thread, 0, __ATOMIC_RELAXED);
-    bool is_ours = map_remove(&timers, (uintptr_t)timer);
-    if (is_ours)
+    if (map_remove(&timers, (uintptr_t)timer)) {
         tell_of_end(timer);
-    pthread_mutex_unlock(&lock);
-    if (is_ours)
         destroy(timer);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void timer_store_open(void (*on_thread_end)(struct timer *timer))
@@ -73,9 +80,7 @@ void timer_store_close(void)
         return;
     pthread_mutex_lock(&lock);
     is_closed = true;
-    for (size_t i = 0; i < COUNT_OF(seats); i++)
-        if (seats[i].thread)
-            __atomic_store_n(&seats[i].thread, 0, __ATOMIC_RELAXED);
+    clear_seats();
     map_for_each (entry, &timers)
         if (!__atomic_load_n(&((struct timer *)entry->pointer)->is_busy, __ATOMIC_ACQUIRE))
             destroy(entry->pointer);
@@ -88,14 +93,11 @@ void timer_store_close(void)
 
 void timer_store_recover(void)
 {
-    /* Its holder was left behind, perhaps in the middle of a change. */
-    if (pthread_mutex_trylock(&lock) != 0)
-        timers = (struct map){0};
-    pthread_mutex_init(&lock, NULL);
+    locked_map_recover(&timers, &lock);
     if (is_closed) {
         this_timer = NULL;
     } else if (IS_VISITOR) {
-        memset(seats, 0, sizeof seats);
+        clear_seats();
         if (has_key && this_timer && pthread_getspecific(key))
             take_seat(this_timer);
     }

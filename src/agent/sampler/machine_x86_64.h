@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include "agent/thread_x86_64.h"
 #include "unwind/registers_x86_64.h"
 
 #define MACHINE_PAGE_SIZE 4096U
@@ -34,14 +35,6 @@ static inline long machine_call(long number, long first, long second, long third
 static inline void machine_copy(void *to, uint64_t from, size_t size)
 {
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-}
-
-/* Also the thread's pthread_t. */
-static inline uint64_t machine_thread_pointer(void)
-{
-    uint64_t pointer;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
 }
 
 static inline uint64_t machine_stack_pointer(const ucontext_t *context)
