@@ -66,6 +66,9 @@ corecut = executable(
 if get_option('manual')
   subdir('packaging')
 endif
+if get_option('python_module')
+  subdir('python')
+endif
 subdir('tests/unit')
 if get_option('fuzz')
   subdir('tests/fuzz')
