@@ -18,6 +18,7 @@ void buffer_flush(struct buffer *buffer)
     if (!buffer->drain || !buffer->size)
         return;
     buffer->drain(buffer->drain_context, buffer->data, buffer->size);
+    buffer->drained += buffer->size;
     buffer->size = 0;
 }
 

@@ -14,6 +14,7 @@ struct buffer {
     size_t size, capacity;
     void (*drain)(void *context, const char *data, size_t size);
     void *drain_context;
+    uint64_t drained;
 };
 
 void buffer_deinit(struct buffer *buffer);
@@ -24,6 +25,11 @@ void buffer_flush(struct buffer *buffer);
 const char *buffer_string(struct buffer *buffer);
 /* The same for the caller to free. Leaves the buffer empty. */
 char *buffer_release(struct buffer *buffer);
+
+static inline uint64_t buffer_written(const struct buffer *buffer)
+{
+    return buffer->drained + buffer->size;
+}
 
 /* Room for `wanted` bytes. The caller fills some and adds their number to `size`. */
 static inline char *buffer_reserve(struct buffer *buffer, size_t wanted)

@@ -5,6 +5,8 @@
 
 /* Opening everything leaves closed what is below this share of the whole, or of the opened line. */
 #define LEAST_OPENED_SHARE 0.005
+/* It opens no rows after so many lines, since each frame of a deep stack is a row with the rest. */
+#define MOST_OPENED_LINES 250000
 
 void outline_deinit(struct outline *outline)
 {
@@ -200,7 +202,9 @@ void outline_build(struct outline *outline, struct table *table, struct labeller
                                     .place = row->place,
                                     .amounts = *row->amounts};
         if (has_graph(table, row))
-            line.fold = fold_of(outline, line.key, row_weight(table, row) >= least_opened);
+            line.fold = fold_of(outline, line.key,
+                                row_weight(table, row) >= least_opened &&
+                                    outline->lines.count < MOST_OPENED_LINES);
         vec_push(&outline->lines, line);
         if (line.fold < FOLD_OPEN)
             continue;

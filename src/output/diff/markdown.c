@@ -23,16 +23,17 @@ static void write_summary(struct buffer *out, const struct comparison *compariso
     size_t before = out->size;
     diff_say_elapsed(out, comparison);
     buffer_add_string(out, out->size > before ? "\n\n" : "");
-    if (diff_path_length(comparison))
+    SCOPED(vec_deinit) step_vec steps = {0};
+    diff_choose_steps(comparison, &steps);
+    if (steps.count)
         diff_say_path(out, comparison);
-    for (size_t step = 0; step < diff_path_length(comparison); step++) {
-        bool is_shown = diff_shows_step(comparison, step);
-        if (is_shown || !step || diff_shows_step(comparison, step - 1))
-            buffer_printf(out, "%s%s", step ? " \xe2\x86\x92 " : " ", is_shown ? "" : "...");
-        if (is_shown)
-            add_name(out, comparison, style, &explanation->path.items[step], false);
+    vec_for_each (step, &steps) {
+        buffer_printf(out, "%s%s", step == steps.items ? " " : " \xe2\x86\x92 ",
+                      *step ? "" : "...");
+        if (*step)
+            add_name(out, comparison, style, *step, false);
     }
-    buffer_add_string(out, diff_path_length(comparison) ? "\n\n" : "");
+    buffer_add_string(out, steps.count ? "\n\n" : "");
     if (explanation->culprit_amount) {
         diff_say_culprit(out, comparison);
         buffer_add_char(out, ' ');

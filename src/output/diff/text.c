@@ -79,21 +79,18 @@ static void write_step(struct page *page, const struct group *group)
 static void write_summary(struct page *page)
 {
     const struct comparison *comparison = page->comparison;
-    const struct explanation *explanation = &comparison->explanation;
     diff_say_headline(&page->text, comparison, page->style->short_names);
     end_paragraph(page);
     diff_say_elapsed(&page->text, comparison);
     end_paragraph(page);
-    if (diff_path_length(comparison)) {
+    SCOPED(vec_deinit) step_vec steps = {0};
+    diff_choose_steps(comparison, &steps);
+    if (steps.count) {
         diff_say_path(&page->text, comparison);
         end_paragraph(page);
     }
-    for (size_t step = 0; step < diff_path_length(comparison); step++) {
-        if (diff_shows_step(comparison, step))
-            write_step(page, &explanation->path.items[step]);
-        else if (!step || diff_shows_step(comparison, step - 1))
-            write_step(page, NULL);
-    }
+    vec_for_each (step, &steps)
+        write_step(page, *step);
     diff_name_culprit(&page->text, comparison, page->style->short_names);
     end_paragraph(page);
     diff_say_method(&page->text, comparison);

@@ -420,50 +420,53 @@ const char *diff_steady_heading(const struct comparison *comparison)
 }
 
 /* The frames of the C library, the interpreter or a test runner that lead up to the program. */
-static bool is_start_up(const struct comparison *comparison, size_t step)
+static bool is_start_up(const struct comparison *comparison, const struct group *group,
+                        bool leads_to_python)
 {
     static const char *const runners[] = {"_pytest/", "pytest/", "pluggy/", "unittest/",
                                           "runpy.py"};
     static const char *const starters[] = {"__libc_start_", "start_thread",
                                            "clone3",        "__clone",
                                            "std::rt::",     "std::sys::backtrace::__rust_begin_"};
-    const struct group *group = &comparison->explanation.path.items[step];
-    const struct group *last = vec_last(&comparison->explanation.path);
-    for (const struct group *later = group; later <= last; later++)
-        if (text_equals(catalog_text(comparison->code, later->symbol), "pytest_pyfunc_call"))
-            return true;
     if (group->layer == LAYER_PYTHON)
         return text_starts_with_any(catalog_text(comparison->code, group_library(group)), runners,
                                     COUNT_OF(runners));
-    for (const struct group *later = group; later <= last; later++)
-        if (later->layer == LAYER_PYTHON)
-            return true;
     const char *name = catalog_text(comparison->code, group->symbol);
-    return text_equals(name, "_start") || text_starts_with_any(name, starters, COUNT_OF(starters));
+    return leads_to_python || text_equals(name, "_start") ||
+           text_starts_with_any(name, starters, COUNT_OF(starters));
 }
 
-size_t diff_path_length(const struct comparison *comparison)
+static bool is_telling(const struct explanation *explanation, size_t step, size_t later_python)
 {
-    size_t length = comparison->explanation.path.count;
-    return length && !is_start_up(comparison, length - 1) ? length : 0;
-}
-
-bool diff_shows_step(const struct comparison *comparison, size_t step)
-{
-    const struct group *path = comparison->explanation.path.items;
-    size_t end = comparison->explanation.path.count;
-    if (is_start_up(comparison, step))
-        return false;
+    const struct group *path = explanation->path.items;
+    size_t end = explanation->path.count;
     if (step + LAST_STEPS >= end || end <= LAST_STEPS + PYTHON_STEPS)
         return true;
-    /* What Python called says more than the library's inner workings do. */
-    bool is_python = path[step].layer == LAYER_PYTHON;
-    bool follows_python = step && path[step - 1].layer == LAYER_PYTHON;
-    size_t later_python = 0;
-    bool leaves_library = group_library(&path[step]) != group_library(&path[step + 1]);
-    for (size_t at = step + 1; at < end && later_python < PYTHON_STEPS; at++)
-        later_python += path[at].layer == LAYER_PYTHON;
-    if (is_python)
+    if (path[step].layer == LAYER_PYTHON)
         return later_python < PYTHON_STEPS;
+    /* What Python called says more than the library's inner workings do. */
+    bool follows_python = step && path[step - 1].layer == LAYER_PYTHON;
+    bool leaves_library = group_library(&path[step]) != group_library(&path[step + 1]);
     return !later_python && (follows_python || (leaves_library && step + 12 >= end));
+}
+
+void diff_choose_steps(const struct comparison *comparison, step_vec *steps)
+{
+    const struct explanation *explanation = &comparison->explanation;
+    size_t later_python = 0;
+    bool leads_to_test = false;
+    for (size_t step = explanation->path.count; step--;) {
+        const struct group *group = &explanation->path.items[step];
+        leads_to_test |=
+            text_equals(catalog_text(comparison->code, group->symbol), "pytest_pyfunc_call");
+        bool is_shown = !leads_to_test && !is_start_up(comparison, group, later_python) &&
+                        is_telling(explanation, step, later_python);
+        if (!is_shown && !steps->count)
+            return;
+        if (is_shown || *steps->items) {
+            vec_splice(steps, 0, 0, 1);
+            *steps->items = is_shown ? group : NULL;
+        }
+        later_python += group->layer == LAYER_PYTHON;
+    }
 }

@@ -48,10 +48,13 @@ void diff_say_omitted(struct buffer *out, const struct row_list *list);
 /* These lead up to the explanation's path and culprit, which follow. */
 void diff_say_path(struct buffer *out, const struct comparison *comparison);
 void diff_say_culprit(struct buffer *out, const struct comparison *comparison);
-/* 0 if the path ends in the start-up, and so says nothing. */
-size_t diff_path_length(const struct comparison *comparison);
-/* A path is shown without its start-up; a long one by its last steps and last Python functions. */
-bool diff_shows_step(const struct comparison *comparison, size_t step);
+/* NULL stands for steps that are left out. */
+typedef VEC(const struct group *) step_vec;
+/*
+ * A path is shown without its start-up; a long one by its last steps and last Python functions.
+ * One that ends in the start-up says nothing, and gets no steps.
+ */
+void diff_choose_steps(const struct comparison *comparison, step_vec *steps);
 
 /* The first line of the text and of the page: the total, and for call times the function too. */
 void diff_say_headline(struct buffer *out, const struct comparison *comparison, bool short_names);

@@ -10,6 +10,9 @@ enum {
     LEVEL_WIDTH = 11,
     /* Each fork indents all below it, so deep recursion would make the text grow by its square. */
     MOST_FORKS = 128,
+    /* So would a deep stack, of which each frame is a row with all the rest as its graph. */
+    DEEP = 256,
+    MOST_DEEP_BYTES = 32 << 20,
 };
 
 void graph_writer_init(struct graph_writer *writer, struct buffer *out, struct table *table,
@@ -209,12 +212,19 @@ static void write_chains(struct graph_writer *writer, const struct call_node *ro
 
 void graph_write(struct graph_writer *writer, uint32_t row)
 {
+    const struct row *own = &writer->tree.table->rows.items[row];
     struct call_node root = call_tree_root(&writer->tree, row);
     enum graph_kind kind = writer->style->graph.kind;
     if (!root.run_count)
         return;
-    if (kind == GRAPH_FLAT || kind == GRAPH_FOLDED)
+    bool is_deep = own->depth > DEEP;
+    uint64_t before = buffer_written(writer->out);
+    if (is_deep && writer->deep_bytes > MOST_DEEP_BYTES)
+        buffer_printf(writer->out, "%*s[%u calls deep: select this row with -S]\n\n", LEFT_MARGIN,
+                      "", own->depth);
+    else if (kind == GRAPH_FLAT || kind == GRAPH_FOLDED)
         write_chains(writer, &root);
     else
-        write_tree(writer, &root, &writer->tree.table->rows.items[row]);
+        write_tree(writer, &root, own);
+    writer->deep_bytes += is_deep ? buffer_written(writer->out) - before : 0;
 }

@@ -13,6 +13,7 @@ struct graph_writer {
     uint64_t least; /* that a chain needs, in all forms but the fractal one */
     struct call_tree tree;
     struct buffer margin;
+    size_t deep_bytes; /* written for the graphs of very deep rows */
 };
 
 void graph_writer_init(struct graph_writer *writer, struct buffer *out, struct table *table,
