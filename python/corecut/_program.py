@@ -1,4 +1,4 @@
-"""Finds the corecut program that belongs to this package."""
+"""Finds and runs the corecut program that belongs to this package."""
 
 from __future__ import annotations
 
@@ -27,3 +27,17 @@ def program() -> str:
         f"the program that belongs to {_PACKAGE} is missing; install corecut again, or set "
         "CORECUT to the program's path"
     )
+
+
+def run(*arguments: str) -> str:
+    """The output of one command."""
+    import subprocess
+
+    command = [program(), *arguments]
+    result = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
+    )
+    # Where the program ignores SIGCHLD, every status reads as 0.
+    if result.returncode or not result.stdout:
+        raise Error(result.stderr.strip() or f"corecut {arguments[0]} was killed")
+    return result.stdout

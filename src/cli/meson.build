@@ -11,6 +11,7 @@ cli_sources = option_sources + files(
   'commands/push.c',
   'commands/reading.c',
   'commands/record.c',
+  'commands/record_block.c',
   'commands/recording.c',
   'commands/report.c',
   'commands/report_branches.c',

@@ -55,7 +55,7 @@ static bool publish_in_folder(struct preload *preload, const struct embedded_fil
     return false;
 }
 
-static struct error *publish_in_memory(struct preload *preload, const struct embedded_file *agent)
+struct error *preload_publish_in_memory(struct preload *preload, const struct embedded_file *agent)
 {
     unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
     int fd = memfd_create("corecut-agent", flags | MFD_EXEC);
@@ -85,7 +85,7 @@ static struct error *publish(struct preload *preload, const struct embedded_file
         for (size_t i = 0; i < COUNT_OF(folders); i++)
             if (publish_in_folder(preload, agent, folders[i]))
                 return NULL;
-    return publish_in_memory(preload, agent);
+    return preload_publish_in_memory(preload, agent);
 }
 
 /* Both variables that we extend are lists with colons between their items. */

@@ -7,6 +7,7 @@ core_sources += files(
   'awaits/await_choice.c',
   'awaits/await_process.c',
   'awaits/await_sampler.c',
+  'block.c',
   'cpu_meter.c',
   'kernel/bpf_capture.c',
   'kernel/followed_threads.c',

@@ -33,6 +33,7 @@ struct record_options {
     size_t ring_pages;
 
     uint64_t delay_ns, duration_ns;
+    const struct recorded_block *block; /* of the one process in `pids`; may be NULL */
     /* To use this one and no other. Otherwise the best that works is chosen. */
     const struct capture_method *method;
 

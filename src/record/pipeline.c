@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "python/remote.h"
+#include "record/block.h"
 #include "record/stalls/loop_step.h"
 #include "record/stalls/stalls.h"
 #include "sys/procfs.h"
@@ -30,6 +31,28 @@ void pipeline_deinit(struct pipeline *pipeline)
     vec_deinit(&pipeline->frames);
     vec_deinit(&pipeline->switch_costs);
     python_remote_destroy(pipeline->sleepers);
+}
+
+static uint64_t first_time(const struct pipeline *pipeline)
+{
+    const struct recorded_block *block = pipeline->options->block;
+    return block ? (uint64_t)block->span->start ?: UINT64_MAX : pipeline->not_before;
+}
+
+static uint64_t last_time(const struct pipeline *pipeline)
+{
+    const struct recorded_block *block = pipeline->options->block;
+    return block ? (uint64_t)block->span->end ?: UINT64_MAX : UINT64_MAX;
+}
+
+bool pipeline_covers(const struct pipeline *pipeline, uint64_t time)
+{
+    return time >= first_time(pipeline) && time <= last_time(pipeline);
+}
+
+static bool is_at_edge(const struct pipeline *pipeline, const mixed_frame_vec *frames)
+{
+    return pipeline->options->block && block_is_at_edge(&pipeline->tasks.mixer.codes, frames);
 }
 
 static struct traced_thread *thread_of(struct pipeline *pipeline, struct record_origin origin)
@@ -169,7 +192,7 @@ bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sam
 {
     if (sample->starts_wait)
         return start_wait(pipeline, sample);
-    if (sample->origin.time < pipeline->not_before)
+    if (!pipeline_covers(pipeline, sample->origin.time))
         return true;
     struct traced_thread *thread = thread_of(pipeline, sample->origin);
     /* A thread in user mode waits for nothing, even if the record of its waking was lost. */
@@ -177,6 +200,8 @@ bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sam
         thread->is_blocked = false;
     pipeline->frames.count = 0;
     uint64_t step = build_stack(pipeline, thread->process, sample->user, &pipeline->frames);
+    if (is_at_edge(pipeline, &pipeline->frames))
+        return true;
     struct raw_sample marked = *sample;
     marked.misc = misc_of(pipeline, thread->process, sample, sample->user);
     pipeline_write_sample(pipeline, thread, &marked, &pipeline->frames);
@@ -189,8 +214,9 @@ static void charge_until(struct pipeline *pipeline, struct traced_thread *thread
 {
     struct blocked_stack *blocked = &thread->blocked;
     struct raw_sample sample = blocked->sample;
-    sample.origin.time = MAX(sample.origin.time, pipeline->not_before);
-    if (!thread->is_blocked || time <= sample.origin.time)
+    sample.origin.time = MAX(sample.origin.time, first_time(pipeline));
+    time = MIN(time, last_time(pipeline));
+    if (!thread->is_blocked || time <= sample.origin.time || is_at_edge(pipeline, &blocked->frames))
         return;
     int64_t waited = (int64_t)(time - sample.origin.time);
     int64_t settled = MIN(blocked->excess, waited - 1);

@@ -31,6 +31,8 @@ struct pipeline {
 void pipeline_init(struct pipeline *pipeline, const struct record_options *options,
                    const struct record_output *output, struct record_summary *summary);
 void pipeline_deinit(struct pipeline *pipeline);
+/* False for a time before the delay is over, or outside the block. */
+bool pipeline_covers(const struct pipeline *pipeline, uint64_t time);
 /* For a sample whose stack is ready. Without an ip, its first frame is taken for that. */
 void pipeline_write_sample(struct pipeline *pipeline, struct traced_thread *thread,
                            const struct raw_sample *sample, const mixed_frame_vec *frames);

@@ -76,6 +76,9 @@ static struct error *choose_method(struct recorder *recorder)
                                           recorder->options->memory ? &recorder->memory : NULL};
     if (recorder->options->method)
         return recorder->options->method->create(&request, &recorder->source);
+    /* Loading BPF would hold a block up for a tenth of a second. */
+    if (recorder->options->block && succeeds(ptrace_method.create(&request, &recorder->source)))
+        return NULL;
     struct error *refusals[COUNT_OF(methods)] = {0};
     for (size_t i = 0; i < COUNT_OF(methods) && !recorder->source; i++) {
         child_deinit(&recorder->run.child);

@@ -1,5 +1,7 @@
 #include "target/process_tree.h"
 
+#include <unistd.h>
+
 #include "base/alloc.h"
 #include "sys/procfs.h"
 
@@ -45,7 +47,7 @@ static bool read_member(pid_t pid, struct tree_member *member)
 static void add_member(struct walk *walk, pid_t pid, size_t root)
 {
     struct tree_member member;
-    if (map_find(&walk->seen, pid) || !read_member(pid, &member))
+    if (pid == getpid() || map_find(&walk->seen, pid) || !read_member(pid, &member))
         return;
     member.root = root;
     map_insert(&walk->seen, pid);

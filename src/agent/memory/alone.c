@@ -19,18 +19,40 @@ static void begin_process(void)
 
 static bool open_channel(const char *address)
 {
-    struct channel *channel = address ? shared_attach(address, NULL, sizeof *channel) : NULL;
+    struct channel *channel =
+        address ? shared_attach_again(address, process.channel, sizeof *channel) : NULL;
     if (!channel)
         return false;
+    if (!process.channel)
+        pthread_atfork(NULL, NULL, begin_process);
     process.settings = channel->settings;
     process.channel = channel;
-    pthread_atfork(NULL, NULL, begin_process);
     begin_process();
     return true;
 }
 
 #if AGENT_IS_ATTACHED
+AGENT_EXPORT void corecut_memory_begin(const char *address);
+AGENT_EXPORT void corecut_memory_end(void);
 AGENT_EXPORT void *PyInit_corecut_memory(void);
+
+/* The Python package calls these two around each block, with the GIL. */
+void corecut_memory_begin(const char *address)
+{
+    if (process.channel)
+        memory_forget();
+    if (open_channel(address)) {
+        memory_start();
+        sampling_note_hooks_set();
+    }
+}
+
+void corecut_memory_end(void)
+{
+    shared_vacate(process.channel, sizeof *process.channel);
+    sampling_vacate_board();
+    memory_leave();
+}
 
 /* The file's name holds the channel's address. The import always fails, so no module is left. */
 void *PyInit_corecut_memory(void)
@@ -39,11 +61,8 @@ void *PyInit_corecut_memory(void)
     Dl_info self;
     const char *name = dladdr(&was_imported, &self) ? basename(self.dli_fname) : "";
     size_t length = strlen(MEMORY_MODULE "-");
-    if (!atomic_exchange(&was_imported, true) && strlen(name) > length &&
-        open_channel(name + length)) {
-        memory_start();
-        sampling_note_hooks_set();
-    }
+    if (!atomic_exchange(&was_imported, true) && strlen(name) > length)
+        corecut_memory_begin(name + length);
     return NULL;
 }
 #else

@@ -33,6 +33,14 @@ void blocks_prepare(void)
     wipe_on_fork(&table, sizeof table);
 }
 
+void blocks_forget(void)
+{
+    for (size_t bucket = 0; bucket < BLOCK_BUCKETS; bucket++)
+        if (table.heads[bucket])
+            table.heads[bucket] = bucket_counts[bucket] = 0;
+    table.node_count = 0;
+}
+
 /* A count that reaches its limit stays there. */
 static void change_count(uint32_t bucket, int change)
 {

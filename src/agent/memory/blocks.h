@@ -39,5 +39,7 @@ void block_settle(const void *block, uint32_t cell, bool is_freed);
 
 /* At the start. The child of a fork then starts with none: what it inherits is its parent's. */
 void blocks_prepare(void);
+/* While no block is being added. */
+void blocks_forget(void);
 /* For a table that starts and ends on a page. */
 void wipe_on_fork(void *start, size_t size);

@@ -44,5 +44,6 @@ extern const struct hook_list replacement_hooks;
 bool hooks_find_real(void);
 /* At the start. */
 void mappings_prepare_tracking(void);
+void mappings_forget_pieces(void);
 /* Before the range goes: counts what is touched in each arena that lies wholly within it. */
 void mappings_count_arenas(const void *address, size_t size);

@@ -65,6 +65,13 @@ static void unlock(uint64_t mask)
     machine_set_signal_mask(mask);
 }
 
+void mappings_forget_pieces(void)
+{
+    uint64_t mask = lock();
+    pieces.count = 0;
+    unlock(mask);
+}
+
 static void push(struct mapped_piece piece)
 {
     if (pieces.count < COUNT_OF(pieces.items))

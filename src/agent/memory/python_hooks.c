@@ -178,11 +178,12 @@ bool python_hooks_set(const struct link_map *object)
         (was_called || is_set_again || outermost.malloc == hooks[DOMAIN_OBJECT].malloc))
         return false;
     is_set_again = is_hooked;
-    if (!is_hooked) {
-        python.get_arenas(&real_arenas);
-        struct arena_allocator hook = real_arenas;
-        hook.allocate = allocate_arena;
-        python.set_arenas(&hook);
+    struct arena_allocator arenas;
+    python.get_arenas(&arenas);
+    if (!is_hooked && arenas.allocate != allocate_arena) {
+        real_arenas = arenas;
+        arenas.allocate = allocate_arena;
+        python.set_arenas(&arenas);
     }
     /* With the GIL, the raw domain is malloc. */
     for (int domain = python.is_free_threaded ? DOMAIN_RAW : DOMAIN_MEM; domain < DOMAINS;
@@ -195,6 +196,17 @@ bool python_hooks_set(const struct link_map *object)
     }
     is_hooked = true;
     return is_new;
+}
+
+void python_hooks_check(void)
+{
+    if (!is_hooked)
+        return;
+    struct python_allocator outermost;
+    python.get_allocator(DOMAIN_OBJECT, &outermost);
+    was_called = false;
+    outermost.free(outermost.context, outermost.malloc(outermost.context, 0));
+    is_hooked = atomic_exchange(&was_called, true);
 }
 
 bool python_hooks_remove(void)

@@ -9,6 +9,8 @@
  * first time: from then on, any free may call its functions.
  */
 bool python_hooks_set(const struct link_map *object);
+/* With the GIL: notes if another tool has dropped them, as tracemalloc does when it stops. */
+void python_hooks_check(void);
 /* False if they are gone already, or if another tool has wrapped them since. */
 bool python_hooks_remove(void);
 bool python_is_hooked(void);

@@ -86,7 +86,7 @@ static bool rebind(const struct link_map *object, const struct hook *hook, bool 
         return true;
     struct redirection redirection = {.from = object->l_addr + symbol->st_value,
                                       .to = (uint64_t)(is_undoing ? *hook->real : hook->stand_in)};
-    if (is_undoing && redirection.from != (uint64_t)hook->stand_in)
+    if (is_undoing != (redirection.from == (uint64_t)hook->stand_in))
         return true;
     if (!is_undoing)
         *hook->real = (void *)redirection.from;

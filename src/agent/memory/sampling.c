@@ -257,9 +257,16 @@ void sampling_leave_out(uint32_t cell, size_t size)
 
 bool sampling_prepare(void)
 {
-    if (process_has_recorder() && process.settings.memory_rate)
-        board = shared_attach(process.settings.board_address, NULL, sizeof *board);
-    return board;
+    if (!process_has_recorder() || !process.settings.memory_rate)
+        return false;
+    void *attached = shared_attach_again(process.settings.board_address, board, sizeof *board);
+    board = attached ?: board;
+    return attached;
+}
+
+void sampling_vacate_board(void)
+{
+    shared_vacate(board, sizeof *board);
 }
 
 void sampling_begin_process(void)

@@ -52,6 +52,7 @@ void sampling_leave_out(uint32_t cell, size_t size);
 
 /* Attaches the board. False if memory is not being recorded. */
 bool sampling_prepare(void);
+void sampling_vacate_board(void);
 /* At the start and after a fork, once the process has its identity. */
 void sampling_begin_process(void);
 /* Tells the recorder that the process is there. */

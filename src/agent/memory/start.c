@@ -13,9 +13,8 @@
 #include "agent/memory/python_hooks.h"
 #include "agent/memory/redirect.h"
 
-/* A preloaded agent reads only the first of these, and an attached one only the second. */
-static bool has_started UNUSED;
-static const struct link_map *replacement UNUSED; /* of malloc, or NULL */
+static bool has_started;
+static const struct link_map *replacement UNUSED; /* of malloc, for an attached agent; or NULL */
 
 static const char *name_of(const struct link_map *object)
 {
@@ -75,7 +74,8 @@ void memory_start(void)
         return;
     blocks_prepare();
     mappings_prepare_tracking();
-    pthread_atfork(NULL, NULL, sampling_begin_process);
+    if (!has_started)
+        pthread_atfork(NULL, NULL, sampling_begin_process);
     sampling_begin_process();
     const struct link_map *allocator = object_defining(_r_debug.r_map, "malloc");
     if (allocator)
@@ -90,6 +90,13 @@ void memory_start(void)
 }
 
 #if AGENT_IS_ATTACHED
+void memory_forget(void)
+{
+    blocks_forget();
+    mappings_forget_pieces();
+    python_hooks_check();
+}
+
 void memory_leave(void)
 {
     if (!python_hooks_remove())

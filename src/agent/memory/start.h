@@ -2,5 +2,7 @@
 #pragma once
 
 void memory_start(void);
-/* Takes the hooks out of a running process. Call it from one of Python's allocators. */
+/* Takes the hooks out of a running process. Call it where Python's allocators may be called. */
 void memory_leave(void);
+/* Before another start: drops the blocks that the last recording sampled. */
+void memory_forget(void);

@@ -6,6 +6,7 @@
 #include "base/percent.h"
 #include "base/text.h"
 #include "cli/commands/export.h"
+#include "cli/commands/record_block.h"
 #include "cli/commands/recording.h"
 #include "cli/commands/summary.h"
 #include "cli/framework/messages.h"
@@ -19,7 +20,7 @@ struct record_settings {
     struct recording_settings recording;
     struct record_output output;
     uint64_t delay_ms;
-    bool quiet, dry_run, step;
+    bool quiet, dry_run, step, block;
     bool is_set_aside; /* a result: see struct record_summary */
 };
 
@@ -155,10 +156,14 @@ static struct error *record(struct record_settings *settings, struct invocation 
         options->command.output_fd = STDERR_FILENO;
     if (settings->dry_run)
         return print_attributes(options);
+    if (settings->block && options->pids.count != 1)
+        return error_usage("--block is for Python's corecut.record; leave it out");
+    if (settings->block)
+        TRY(record_block_open(options));
 
     SCOPED(recorder_scoped) struct recorder *recorder = NULL;
     TRY(recorder_create(options, &settings->output, &recorder));
-    TRY(recorder_run(recorder));
+    TRY(settings->block ? record_block_run(recorder) : recorder_run(recorder));
     settings->is_set_aside = recorder_summary(recorder)->is_set_aside;
     if (settings->is_set_aside)
         say("the command failed at once, so %s is still the last recording; this one is "
@@ -197,13 +202,15 @@ static struct error *run_record(void *context, struct invocation *invocation)
         return error_usage("--rotate makes many recordings; export the one that you want to see");
     if (recording)
         settings->output.path = recording;
-    TRY(record(settings, invocation));
-    if (!recording || settings->dry_run || settings->is_set_aside)
-        return NULL;
-    TRY(export_recording(recording, exported));
-    if (!settings->quiet)
-        say("wrote %s", exported);
-    return NULL;
+    struct error *error = record(settings, invocation);
+    if (!error && recording && !settings->dry_run && !settings->is_set_aside) {
+        error = export_recording(recording, exported);
+        if (!error && !settings->quiet)
+            say("wrote %s", exported);
+    }
+    if (settings->block)
+        record_block_close(error ? NULL : settings->output.path);
+    return error;
 }
 
 #define AT(member) offsetof(struct record_settings, member)
@@ -233,6 +240,7 @@ static const struct option sample_options[] = {
            "Sample this way or fail (default: the first that works)", option_method,
            OPTION_AT(method)),
     FLAG(0, "dry-run", "Print the events' attributes and record nothing", AT(dry_run)),
+    FLAG(0, "block", NULL, AT(block)),
     IGNORED('T', "timestamp", NULL, NULL),
     IGNORED('P', "period", NULL, NULL),
     IGNORED('R', "raw-samples", NULL, NULL),

@@ -265,7 +265,7 @@ void ledger_allocate(struct ledger *ledger, struct ledger_process *process,
                                    .bytes = weight_of(allocation->size, ledger->rate),
                                    .is_from_shutdown = allocation->is_in_shutdown,
                                    .is_arena = allocation->is_arena};
-    if (allocation->time < ledger->pipeline->not_before)
+    if (!pipeline_covers(ledger->pipeline, allocation->time))
         return;
     block->site = site_of(ledger, process, allocation);
     block->site->held++;

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "inject/attach.h"
 #include "record/agent/agent_reader.h"
+#include "record/block.h"
 #include "record/targets.h"
 
 /* So that CPU samples add little to the cost of the hooks. */
@@ -76,6 +77,24 @@ static struct error *attach_to(struct memory_capture *memory, pid_t pid, uint64_
     return memory->board->hooks_set ? NULL : attachment_error_silent(pid);
 }
 
+/* The program loads the agent itself, which needs no rights and works in any version. */
+static struct error *attach_to_block(struct memory_capture *memory)
+{
+    TRY(open_board(memory));
+    TRY(preload_publish_in_memory(&memory->preload, &memory_attached_agent));
+    TRY(memory->options->block->load_agent(memory->preload.path, memory->channel.memory.address));
+    if (!memory->board->hooks_set)
+        return error_new("the program could not share memory with corecut; allow shmat, and "
+                         "raise ulimit -v");
+    ledger_note_gap(&memory->ledger, "memory that was allocated before the block is left out");
+    SCOPED(vec_deinit) u32_vec processes = {0};
+    targets_list_processes(memory->options, 0, &processes);
+    if (processes.count > 1)
+        ledger_note_gap(&memory->ledger, "the memory of child processes that are older than the "
+                                         "block is missing; start them inside it");
+    return NULL;
+}
+
 static struct error *attach(struct memory_capture *memory)
 {
     const struct record_options *options = memory->options;
@@ -107,6 +126,8 @@ struct error *memory_capture_init(struct memory_capture *memory, struct record_o
         .options = options,
         .ledger = {.pipeline = pipeline, .rate = options->memory_rate ?: DEFAULT_MEMORY_RATE}};
     TRY(check_options(options));
+    if (options->block)
+        return attach_to_block(memory);
     if (!options->frequency && !options->period && !record_first_event(options))
         options->frequency = FREQUENCY_WITH_MEMORY;
     if (record_attaches(options))

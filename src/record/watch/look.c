@@ -95,6 +95,16 @@ static void learn_process(struct looker *looker, struct watched_thread *thread)
     process->next_python_search = now + MIN(now - process->image_seen_at, LONGEST_SEARCH_INTERVAL);
 }
 
+void look_ahead(struct looker *looker)
+{
+    map_for_each (entry, &looker->set.threads) {
+        struct watched_thread *thread = entry->pointer;
+        if (!thread->process->image && succeeds(proc_read_status(thread->tid, &thread->status)))
+            learn_process(looker, thread);
+    }
+    watch_message_add(&looker->out, (struct watch_message){.kind = WATCH_READY}, "");
+}
+
 static struct registers registers_of(const struct proc_call *call)
 {
     struct registers registers = {0};

@@ -18,6 +18,8 @@ struct looker {
 };
 
 void looker_deinit(struct looker *looker);
+/* Finds the interpreters now, which would delay the first samples, and says WATCH_READY. */
+void look_ahead(struct looker *looker);
 /* True if the thread was asked to stop. It is removed from the set if it is gone. */
 bool look_at(struct looker *looker, struct watched_thread *thread);
 /* Samples and releases the threads that have stopped. */

@@ -14,6 +14,8 @@
 
 /* A hold costs the thread about a hundred microseconds. */
 #define USUAL_FREQUENCY 99U
+/* A block starts at a high rate, in case it is short, and slows down to this one. */
+#define BLOCK_FREQUENCY 199U
 
 struct ptrace_source {
     struct capture_source source;
@@ -66,7 +68,7 @@ static bool has_python(pid_t id)
 /* Plain perf events disturb nothing, so they come first where they would show as much. */
 static bool is_needed(const struct record_options *options)
 {
-    if (options->method || options->off_cpu)
+    if (options->method || options->off_cpu || options->block)
         return true;
     if (!record_attaches(options))
         return false;
@@ -110,29 +112,40 @@ static struct error *open_source(struct ptrace_source *ptrace)
     return watch_open(&ptrace->watch);
 }
 
+/* Off-CPU time counts the holds too, so they are kept rarer there. */
+static uint64_t first_period_of(const struct record_options *options, uint64_t period)
+{
+    uint64_t usual = options->off_cpu ? DEFAULT_FREQUENCY : HIGHEST_WATCH_FREQUENCY;
+    return MIN(MAX(record_clock_period(options, usual), NS_PER_SECOND / HIGHEST_WATCH_FREQUENCY),
+               period);
+}
+
 static struct error *create(const struct capture_request *request, struct capture_source **source)
 {
     const struct record_options *options = request->options;
     TRY(check_options(options));
     if (!is_needed(options))
         return error_new("plain perf events will do");
+    uint64_t usual = options->block ? BLOCK_FREQUENCY : USUAL_FREQUENCY;
     uint64_t period =
-        MAX(record_clock_period(options, USUAL_FREQUENCY), NS_PER_SECOND / HIGHEST_WATCH_FREQUENCY);
+        MAX(record_clock_period(options, usual), NS_PER_SECOND / HIGHEST_WATCH_FREQUENCY);
     struct ptrace_source *ptrace = xmalloc(sizeof *ptrace);
     *ptrace = (struct ptrace_source){
         .source.method = &ptrace_method,
         .options = options,
         .child = request->child,
-        .watch = {.settings = {.tids = options->tids,
-                               .last_id = proc_last_id(),
-                               .period = period,
-                               .usual_period = MAX(period, NS_PER_SECOND / USUAL_FREQUENCY),
-                               .follows_new = !options->no_inherit,
-                               .reads_sleepers = options->off_cpu,
-                               .holds_runners = true},
-                  .source = &ptrace->source,
-                  .pipeline = request->pipeline,
-                  .observer = options->observer}};
+        .watch = {
+            .settings = {.tids = options->tids,
+                         .last_id = proc_last_id(),
+                         .period = period,
+                         .usual_period = MAX(period, NS_PER_SECOND / USUAL_FREQUENCY),
+                         .first_period = options->block ? first_period_of(options, period) : 0,
+                         .follows_new = !options->no_inherit,
+                         .reads_sleepers = options->off_cpu,
+                         .holds_runners = true},
+            .source = &ptrace->source,
+            .pipeline = request->pipeline,
+            .observer = options->observer}};
     struct error *error = open_source(ptrace);
     if (error) {
         destroy(&ptrace->source);
@@ -154,6 +167,10 @@ static struct error *start(struct capture_source *source)
     struct ptrace_source *ptrace = ptrace_of(source);
     vec_for_each (pid, &ptrace->watch.settings.pids)
         map_insert(&ptrace->processes, *pid);
+    /* The memory agent may speak before the watcher does. */
+    if (ptrace->options->block)
+        PIPELINE_ADD(ptrace->watch.pipeline, .kind = CAPTURED_PROCESS,
+                     .origin.pid = (pid_t)*ptrace->options->pids.items);
     watch_start(&ptrace->watch);
     return NULL;
 }

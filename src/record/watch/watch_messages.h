@@ -15,6 +15,7 @@ enum watch_kind {
     WATCH_DELAYED, /* it was preempted for `weight` */
     WATCH_GONE,
     WATCH_REFUSED, /* the process can no longer be read or held */
+    WATCH_READY,   /* for a block: the first message, once the interpreters have been found */
 };
 
 /* `size` bytes follow, and padding to a multiple of 8. */

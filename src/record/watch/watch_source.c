@@ -98,6 +98,8 @@ void watch_start(struct watch_source *watch)
 {
     watch->has_started = watch->is_open;
     watch_follow(watch, 0);
+    if (watch->settings.first_period)
+        recv(watch->socket, &(struct watch_message){0}, sizeof(struct watch_message), MSG_WAITALL);
 }
 
 static bool receive_some(struct watch_source *watch, int flags)

@@ -20,6 +20,8 @@
 
 /* With many threads the looks become rarer, and take one part in so many of a core. */
 enum { COST_SHARE = 16 };
+/* So many come at the first period. From then on, the period grows with the age. */
+enum { EARLY_LOOKS = 250 };
 /* While the recorder is this far behind, as when it is stopped, the targets are left alone. */
 enum { LARGEST_BACKLOG = 32 << 20 };
 
@@ -97,6 +99,12 @@ static void look_at_all(struct watcher *watcher, u32_vec *tids)
     send_some(watcher);
 }
 
+static uint64_t period_at(const struct watcher_settings *settings, uint64_t age)
+{
+    return MIN(MAX(settings->first_period ?: settings->period, age / EARLY_LOOKS),
+               settings->period);
+}
+
 static void watch(struct watcher *watcher)
 {
     struct looker *looker = &watcher->looker;
@@ -108,8 +116,11 @@ static void watch(struct watcher *watcher)
         watched_add_process(&looker->set, (pid_t)*pid);
     vec_for_each (tid, &settings->tids)
         watched_add_thread(&looker->set, (pid_t)*tid);
+    if (settings->first_period)
+        look_ahead(looker);
     SCOPED(vec_deinit) u32_vec tids = {0};
-    uint64_t due = monotonic_ns();
+    uint64_t start = monotonic_ns();
+    uint64_t due = start;
     for (uint64_t usual_cost = 0; !watcher->is_dismissed;) {
         /* The pauses vary, so that they cannot fall in step with the program. */
         due = MAX(due + looker->period * 3 / 4, monotonic_ns() + looker->period / 4) +
@@ -124,8 +135,9 @@ static void watch(struct watcher *watcher)
         /* One costly pass, as when an interpreter is sought, does not slow the next. */
         uint64_t cost = clock_ns(CLOCK_THREAD_CPUTIME_ID) - before;
         usual_cost = (7 * usual_cost + MIN(cost, 4 * MAX(usual_cost, looker->period / 16))) / 8;
-        uint64_t affordable = usual_cost * COST_SHARE * settings->period / settings->usual_period;
-        looker->period = MAX(settings->period, MIN(affordable, LONGEST_PERIOD));
+        uint64_t wanted = period_at(settings, monotonic_ns() - start);
+        uint64_t affordable = usual_cost * COST_SHARE * wanted / settings->usual_period;
+        looker->period = MAX(wanted, MIN(affordable, LONGEST_PERIOD));
     }
 }
 
@@ -140,7 +152,7 @@ static int open_stops(void)
 
 void watcher_run(const struct watcher_settings *settings, int socket)
 {
-    struct watcher watcher = {.looker = {.settings = settings, .period = settings->period},
+    struct watcher watcher = {.looker = {.settings = settings, .period = period_at(settings, 0)},
                               .socket = socket,
                               .stops_fd = settings->holds_runners ? open_stops() : -1};
     struct looker *looker = &watcher.looker;

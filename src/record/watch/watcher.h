@@ -12,6 +12,8 @@ struct watcher_settings {
     u32_vec pids, tids;
     pid_t last_id;                 /* from proc_last_id, before those were listed */
     uint64_t period, usual_period; /* a shorter one than usual may cost that much more */
+    /* For a block: the period at its start, which then grows to `period`. Otherwise 0. */
+    uint64_t first_period;
     bool follows_new, reads_sleepers, holds_runners;
 };
 

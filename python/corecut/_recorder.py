@@ -1,0 +1,175 @@
+"""Runs `corecut record --block` on this process. docs/dev/module.md has the exchange.
+
+The recorder leaves out the samples that land in this file or in _block.py, and knows their names.
+"""
+
+from __future__ import annotations
+
+import os
+import posix  # gevent and test doubles replace the functions of os
+from time import CLOCK_MONOTONIC, clock_gettime_ns  # freezegun replaces monotonic_ns
+
+from corecut._program import Error, program
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ctypes import PyDLL
+
+_START, _END = range(2)
+_PR_SET_PTRACER = 0x59616D61
+
+_memory_agent: PyDLL | None = None  # loaded once, and used by every block
+
+
+def _identity(fd: int) -> tuple[int, int] | None:
+    try:
+        status = posix.fstat(fd)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _yama_wants_invitation() -> bool:
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope", "rb") as scope:
+            return scope.read() == b"1\n"
+    except OSError:
+        return False
+
+
+class Recorder:
+    """One recorder process. Call `close` at the end, whatever happens."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+        self._pid = 0
+        self._fds: dict[int, tuple[int, int] | None] = {}
+        self._unread = b""
+        self._span: memoryview | None = None
+        self._agent: PyDLL | None = None
+
+    def start(self, arguments: list[str]) -> None:
+        """Returns once samples are being taken."""
+        try:
+            self._spawn([program(), "record", "--block", "-p", str(posix.getpid()), *arguments])
+            while (words := self._read_request()) != ["ready"]:
+                if words[0] == "admit":
+                    self._pid = int(words[1])
+                    self._map_span(words[2])
+                    self.admit()
+                else:
+                    self._load_agent(words[1], words[2])
+                posix.write(self._answers, b"\n")
+        except (ImportError, OSError) as failure:
+            raise Error(f"cannot start the recorder: {failure}") from None
+        self._mark(_START)
+
+    def finish(self) -> str:
+        """Waits until all is written, and returns the name of the recording."""
+        self._mark(_END)
+        if not all(_identity(fd) == identity for fd, identity in self._fds.items()):
+            raise Error("the program closed corecut's descriptors, which ended the recording early")
+        posix.write(self._answers, b"\n")
+        return self._read_result()
+
+    def close(self) -> None:
+        """A recorder that still runs then ends by itself."""
+        self.close_descriptors()
+        if self._agent:
+            self._agent.corecut_memory_end()
+
+    def close_descriptors(self) -> None:
+        """Spares those that the program has closed, since their numbers may be in use again."""
+        while self._fds:
+            fd, identity = self._fds.popitem()
+            if _identity(fd) == identity:
+                posix.close(fd)
+        self._span = None
+
+    def is_running(self) -> bool:
+        return os.path.exists(f"/proc/{self._pid}/exe")
+
+    def admit(self) -> None:
+        """Under Yama, a process is read only by its ancestors and by the one that it names."""
+        if _yama_wants_invitation():
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(self._pid), 0, 0, 0)
+
+    def _open_pipe(self) -> tuple[int, int]:
+        ends = posix.pipe()
+        self._fds.update((fd, _identity(fd)) for fd in ends)
+        return ends
+
+    def _spawn(self, command: list[str]) -> None:
+        # The reading end stays open here too, so that a dead recorder causes no SIGPIPE.
+        its_input, self._answers = self._open_pipe()
+        self._requests, its_output = self._open_pipe()
+        streams = enumerate([its_input, its_output, its_output])
+        actions = [(posix.POSIX_SPAWN_DUP2, fd, stream) for stream, fd in streams]
+        pid = posix.posix_spawn(
+            command[0], command, os.environ, file_actions=actions, setsigmask=()
+        )
+        del self._fds[its_output]
+        posix.close(its_output)
+        _reap(pid)  # it forks and exits at once
+
+    def _map_span(self, path: str) -> None:
+        import mmap
+
+        with open(path, "r+b", buffering=0) as file:
+            self._span = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
+
+    def _mark(self, which: int) -> None:
+        if self._span:
+            self._span[which] = clock_gettime_ns(CLOCK_MONOTONIC)
+
+    def _load_agent(self, path: str, address: str) -> None:
+        global _memory_agent
+        import ctypes
+
+        self._agent = _memory_agent = _memory_agent or ctypes.PyDLL(path)
+        self._agent.corecut_memory_begin(address.encode())
+
+    def _read_more(self) -> bool:
+        data = posix.read(self._requests, 1 << 16)
+        self._unread += data
+        return bool(data)
+
+    def _read_request(self) -> list[str]:
+        while True:
+            line, is_whole, rest = self._unread.partition(b"\n")
+            if b"\0" in line or not (is_whole or self._read_more()):
+                self._read_result()
+                raise Error("the recorder ended before the block began")
+            if is_whole:
+                self._unread = rest
+                if line == b"ready" or line.startswith((b"admit ", b"load ")):
+                    return line.decode().split()
+                self.messages += _messages_in(line)
+
+    def _read_result(self) -> str:
+        while self._read_more():
+            pass
+        # The first process of a container inherits the recorder.
+        if self._pid:
+            _reap(self._pid)
+        notes, *result = self._unread.split(b"\0")
+        self.messages += _messages_in(notes)
+        if result and result[0]:
+            return os.fsdecode(result[0])
+        if result or (self.messages and not self._pid):
+            raise Error("; ".join(_messages_in(result[-1]) if result else self.messages))
+        raise Error("the recorder was killed; what it had written by then can still be read")
+
+
+def _reap(pid: int) -> None:
+    try:
+        posix.waitpid(pid, 0)
+    except ChildProcessError:
+        pass
+
+
+def _messages_in(output: bytes) -> list[str]:
+    lines = output.decode(errors="replace").splitlines()
+    return [line[len("corecut: ") :] if line.startswith("corecut: ") else line for line in lines]
