@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
-from _thread import RLock  # type: ignore[attr-defined, unused-ignore]
 
 from corecut._program import Error, run
 from corecut._recorder import Recorder
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-_lock = RLock()
+_new_lock = vars(_thread)["RLock"]  # threading's, without the import
+_lock = _new_lock()
 # A thread can have only one tracer, so a process has one recording at a time.
 _active: Recording | None = None
 
@@ -207,7 +208,7 @@ def _say(text: str) -> None:
 def _after_fork() -> None:
     """The parent's recorder follows the child, and only the parent ends it."""
     global _lock
-    _lock = RLock()
+    _lock = _new_lock()
     if _active and _active._recorder:
         _active._recorder.close_descriptors()
         _active._recorder.admit()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import posix  # gevent and test doubles replace the functions of os
+import sys
 from time import CLOCK_MONOTONIC, clock_gettime_ns  # freezegun replaces monotonic_ns
 
 from corecut._program import Error, program
@@ -15,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ctypes import PyDLL
 
-_START, _END = range(2)
+_START, _END = 0, 8  # in struct block_span
 _PR_SET_PTRACER = 0x59616D61
 
 _memory_agent: PyDLL | None = None  # loaded once, and used by every block
@@ -45,7 +46,6 @@ class Recorder:
         self._pid = 0
         self._fds: dict[int, tuple[int, int] | None] = {}
         self._unread = b""
-        self._span: memoryview | None = None
         self._agent: PyDLL | None = None
 
     def start(self, arguments: list[str]) -> None:
@@ -55,20 +55,20 @@ class Recorder:
             while (words := self._read_request()) != ["ready"]:
                 if words[0] == "admit":
                     self._pid = int(words[1])
-                    self._map_span(words[2])
+                    self._span = self._keep(posix.open(words[2], posix.O_WRONLY))
                     self.admit()
                 else:
                     self._load_agent(words[1], words[2])
                 posix.write(self._answers, b"\n")
+            self._mark(_START)
         except (ImportError, OSError) as failure:
             raise Error(f"cannot start the recorder: {failure}") from None
-        self._mark(_START)
 
     def finish(self) -> str:
         """Waits until all is written, and returns the name of the recording."""
-        self._mark(_END)
         if not all(_identity(fd) == identity for fd, identity in self._fds.items()):
             raise Error("the program closed corecut's descriptors, which ended the recording early")
+        self._mark(_END)
         posix.write(self._answers, b"\n")
         return self._read_result()
 
@@ -84,7 +84,6 @@ class Recorder:
             fd, identity = self._fds.popitem()
             if _identity(fd) == identity:
                 posix.close(fd)
-        self._span = None
 
     def is_running(self) -> bool:
         return os.path.exists(f"/proc/{self._pid}/exe")
@@ -96,15 +95,14 @@ class Recorder:
 
             ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(self._pid), 0, 0, 0)
 
-    def _open_pipe(self) -> tuple[int, int]:
-        ends = posix.pipe()
-        self._fds.update((fd, _identity(fd)) for fd in ends)
-        return ends
+    def _keep(self, fd: int) -> int:
+        self._fds[fd] = _identity(fd)
+        return fd
 
     def _spawn(self, command: list[str]) -> None:
         # The reading end stays open here too, so that a dead recorder causes no SIGPIPE.
-        its_input, self._answers = self._open_pipe()
-        self._requests, its_output = self._open_pipe()
+        its_input, self._answers = map(self._keep, posix.pipe())
+        self._requests, its_output = map(self._keep, posix.pipe())
         streams = enumerate([its_input, its_output, its_output])
         actions = [(posix.POSIX_SPAWN_DUP2, fd, stream) for stream, fd in streams]
         pid = posix.posix_spawn(
@@ -114,15 +112,9 @@ class Recorder:
         posix.close(its_output)
         _reap(pid)  # it forks and exits at once
 
-    def _map_span(self, path: str) -> None:
-        import mmap
-
-        with open(path, "r+b", buffering=0) as file:
-            self._span = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
-
-    def _mark(self, which: int) -> None:
-        if self._span:
-            self._span[which] = clock_gettime_ns(CLOCK_MONOTONIC)
+    def _mark(self, offset: int) -> None:
+        now = clock_gettime_ns(CLOCK_MONOTONIC)
+        posix.pwrite(self._span, now.to_bytes(8, sys.byteorder), offset)
 
     def _load_agent(self, path: str, address: str) -> None:
         global _memory_agent

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Callable, Generator
 
 import pytest
@@ -96,11 +97,12 @@ class _Profiler:
             terminalreporter.write_line(str(failure))
 
     def _list_tests(self, write_line: Callable[[str], None]) -> None:
-        summary = self._recording.summary_data()
-        rows = summary["functions"]
-        tests = [row for row in rows if row["layer"] == "python" and "::" in row["symbol"]]
-        if tests:
-            write_line("\nCostliest tests, with their fixtures")
-        for row in sorted(tests, key=lambda row: -row["total"])[:_MOST_TESTS]:
-            share, ms = row["total"] / summary["period"], row["total"] / 1e6
-            write_line(f"{share:7.1%} {ms:7.0f} ms  {row['symbol']}")
+        report = self._recording._read("report", "--json", "--frames=python", "--sort=symbol")
+        for event in json.loads(report)["events"][:1]:
+            rows = event["rows"]
+            tests = [row for row in rows if row["layer"] == "python" and "::" in row["symbol"]]
+            if tests:
+                write_line("\nCostliest tests, with their fixtures")
+            for row in sorted(tests, key=lambda row: -int(row["children"]))[:_MOST_TESTS]:
+                share, ms = row["children"] / event["period"], row["children"] / 1e6
+                write_line(f"{share:7.1%} {ms:7.0f} ms  {row['symbol']}")

@@ -9,9 +9,8 @@ bool block_is_at_edge(const struct python_codes *codes, const mixed_frame_vec *f
             continue;
         const struct python_function *function = &codes->functions.items[frame->place.function];
         const char *file = string_text(&codes->strings, function->file);
-        if (text_ends_with(file, "corecut/_recorder.py") ||
-            text_ends_with(file, "corecut/_block.py"))
-            return true;
+        return text_ends_with(file, "corecut/_recorder.py") ||
+               text_ends_with(file, "corecut/_block.py");
     }
     return false;
 }

@@ -66,6 +66,17 @@ static void fall_back_from_cycles(const struct record_options *options)
                       "cpu-clock, which counts nanoseconds");
 }
 
+/* Only these two give Python frames, and loading BPF would hold the block up for 0.1 s. */
+static struct error *choose_for_block(const struct capture_request *request,
+                                      struct capture_source **source)
+{
+    struct error *refusal = ptrace_method.create(request, source);
+    if (refusal && !succeeds(bpf_method.create(request, source)))
+        return refusal;
+    error_destroy(refusal);
+    return NULL;
+}
+
 static struct error *choose_method(struct recorder *recorder)
 {
     fall_back_from_cycles(recorder->options);
@@ -76,9 +87,8 @@ static struct error *choose_method(struct recorder *recorder)
                                           recorder->options->memory ? &recorder->memory : NULL};
     if (recorder->options->method)
         return recorder->options->method->create(&request, &recorder->source);
-    /* Loading BPF would hold a block up for a tenth of a second. */
-    if (recorder->options->block && succeeds(ptrace_method.create(&request, &recorder->source)))
-        return NULL;
+    if (recorder->options->block)
+        return choose_for_block(&request, &recorder->source);
     struct error *refusals[COUNT_OF(methods)] = {0};
     for (size_t i = 0; i < COUNT_OF(methods) && !recorder->source; i++) {
         child_deinit(&recorder->run.child);

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.blocks import PACKAGE
 from support.guest import run_guest
 from support.recording import weight_under
 from support.running import Corecut
@@ -18,6 +19,19 @@ def in_kernel(end, zeros=os.open("/dev/zero", os.O_RDONLY), room=[bytearray(1 <<
 in_python(time.thread_time() + 2)
 in_kernel(time.thread_time() + 1)
 """
+BLOCK = """
+import corecut, os, time
+def spin(end):
+    while time.thread_time() < end: sum(range(50000))
+def in_fork(): spin(0.5)
+with corecut.record(memory=True):
+    spin(time.thread_time() + 1)
+    kept = bytearray(30 << 20)
+    if not os.fork():
+        in_fork()
+        os._exit(0)
+    os.wait()
+"""
 STEPS = {
     "agent": f"""
         test $(cat /proc/sys/kernel/perf_event_paranoid) = 3
@@ -26,7 +40,7 @@ STEPS = {
         echo '{PROGRAM}' > thirds.py
         su tester -c 'corecut record -N -- python3 -S thirds.py'
     """,
-    "yama": """
+    "yama": f"""
         mkdir -m 777 yama
         cd yama
         scope=/proc/sys/kernel/yama/ptrace_scope
@@ -36,6 +50,10 @@ STEPS = {
         for method in agent ptrace; do
             su tester -c "corecut record -N --method $method --off-cpu -o $method python3 -S nap.py"
         done
+        mkdir corecut
+        cp /programs/*.py corecut
+        echo '{BLOCK}' > block.py
+        su tester -c "CORECUT=/usr/bin/corecut PERF_BUILDID_DIR=/tmp python3 -B -S block.py"
         echo $usual > $scope
     """,
     "dump": """
@@ -50,7 +68,7 @@ STEPS = {
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    return run_guest(tmp_path_factory.mktemp("guest"), STEPS)
+    return run_guest(tmp_path_factory.mktemp("guest"), STEPS, PACKAGE.glob("*.py"))
 
 
 def test_an_ordinary_user_gets_mixed_stacks_and_system_time(guest):
@@ -76,3 +94,13 @@ def test_a_commands_waits_are_read_where_only_ancestors_may_trace(guest, method)
         "-i", method, "-e", "offcpu-time", "--frames", "python", weight="period"
     )
     assert 1.5e9 < weight_under(blocked, "<lambda> (nap.py)") < 6e9
+
+
+def test_a_block_and_its_fork_are_read_where_only_ancestors_may_trace(guest):
+    assert "cannot be" not in guest.step("yama").stderr
+    corecut = Corecut(guest.folder / "yama")
+    stacks = corecut.stacks("--frames", "python", weight="period")
+    assert weight_under(stacks, "spin (block.py)") > 1e9
+    assert weight_under(stacks, "in_fork (block.py)") > 0.1e9
+    held = corecut.stacks("-e", "live-bytes", "--frames", "python", weight="period")
+    assert weight_under(held, "<module> (block.py)") >= 30 << 20

@@ -35,9 +35,10 @@ void blocks_prepare(void)
 
 void blocks_forget(void)
 {
-    for (size_t bucket = 0; bucket < BLOCK_BUCKETS; bucket++)
-        if (table.heads[bucket])
-            table.heads[bucket] = bucket_counts[bucket] = 0;
+    for (size_t bucket = 0; bucket < BLOCK_BUCKETS; bucket++) {
+        atomic_store_explicit(&bucket_counts[bucket], 0, memory_order_relaxed);
+        atomic_store_explicit(&table.heads[bucket], 0, memory_order_relaxed);
+    }
     table.node_count = 0;
 }
 

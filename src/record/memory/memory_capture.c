@@ -102,10 +102,23 @@ void memory_capture_read_slot(struct memory_capture *memory, const struct slot_h
     }
 }
 
+/* The watcher finds a child only at its next look. A block has our own rights, so it is believed.
+ */
+static void note_fork_of_block(struct memory_capture *memory, const struct slot_header *slot)
+{
+    const struct map *known = &memory->ledger.pipeline->tasks.processes;
+    if (slot->pid > 0 && !map_find(known, slot->pid) && map_find(known, (uint32_t)slot->parent_pid))
+        PIPELINE_ADD(memory->ledger.pipeline, .kind = CAPTURED_FORK,
+                     .origin = {.pid = slot->pid, .tid = slot->pid, .time = slot->time},
+                     .parent_pid = slot->parent_pid, .parent_tid = slot->parent_pid);
+}
+
 /* The kernel tells of threads and mappings. A process that it has not told of is none of ours. */
 static void read_own_slot(void *context, const struct slot_header *slot)
 {
     struct memory_capture *memory = context;
+    if (memory->options->block)
+        note_fork_of_block(memory, slot);
     const struct traced_process *process =
         map_find_pointer(&memory->ledger.pipeline->tasks.processes, (uint32_t)slot->pid);
     if (!process && slot->size)
