@@ -13,6 +13,7 @@
 #pragma once
 
 #include "arch/frame_row.h"
+#include "arch/go_target.h"
 #include "base/buffer.h"
 #include "object/elf_symbols.h"
 
@@ -51,6 +52,7 @@ typedef bool code_test(const struct elf_file *file, uint64_t address);
 struct arch {
     const char *name; /* as uname and perf.data give it */
     uint16_t machine; /* EM_* */
+    unsigned word_size;
     unsigned pc, sp, fp;
     unsigned result;               /* of a system call */
     unsigned return_column;        /* of call frame information: the link register, or else `pc` */
@@ -59,6 +61,9 @@ struct arch {
     uint64_t return_mask;          /* clears the signature of pointer authentication */
     const uint8_t *perf_registers; /* by perf's number; REGISTER_COUNT for one of no use */
     size_t perf_register_count;
+    /* The 32-bit processor whose programs this one runs, or NULL. It serves only to unwind. */
+    const struct arch *narrow;
+    const uint8_t *wide_registers; /* of such a one: the other's number for each, up to `pc` */
 
     /* False if the bytes at `address` are no instruction. Its length is then the least there is. */
     bool (*decode)(const void *code, size_t size, uint64_t address, struct instruction *decoded);
@@ -79,6 +84,12 @@ struct arch {
                     struct frame_row *row);
     /* From SP to the CFA at `address`, in a function with a frame pointer; 0 if that varies. */
     uint64_t (*frame_size)(const struct code_stretch *function, uint64_t address);
+
+    /* These may be NULL. Whether a function never returns, but ends its thread. */
+    bool (*ends_thread)(const struct code_stretch *function);
+    /* The row of a Go function that has lowered SP by `frame_size`. */
+    void (*go_row)(uint32_t frame_size, struct frame_row *row);
+    struct go_target (*find_go_target)(const struct code_stretch *systemstack);
 };
 
 /* Both return NULL for a processor that corecut lacks. An empty name stands for the host. */

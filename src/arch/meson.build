@@ -8,5 +8,6 @@ core_sources += files(
   'x86_64/decode.c',
   'x86_64/format.c',
   'x86_64/frame_size.c',
+  'x86_64/go.c',
   host_folder / 'ptrace.c',
 )

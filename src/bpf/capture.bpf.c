@@ -55,6 +55,13 @@ struct {
     __uint(value_size, sizeof(struct python_target));
 } processes SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, sizeof(struct go_target));
+} go_processes SEC(".maps");
+
 /* The targets that the user named, by id. The recorder sets the size. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -211,7 +218,7 @@ static __always_inline bool send_whole(struct workspace *workspace)
     const struct python_stack *python = &workspace->walker.stack;
     uint64_t stacks_size = python_opaque(copier->good_size);
     uint64_t python_size = python_opaque(python->count * sizeof(struct python_raw_frame));
-    if (stacks_size > STACKS_LIMIT || python_size > sizeof python->frames)
+    if (stacks_size > STACKS_LIMIT + OUTER_LIMIT || python_size > sizeof python->frames)
         return false;
     bpf_probe_read_kernel(copier->data + stacks_size, python_size, python->frames);
     copier->header.python_count = python->count;
@@ -254,7 +261,10 @@ static __always_inline void capture(struct task_struct *task, uint64_t time, boo
     bool is_sent = false;
     if (header->tid && has_user_mode(task)) {
         walk_python(&workspace->walker, task);
-        copy_stacks(&workspace->copier, task, CAPTURE_STACK_LIMIT);
+        uint32_t pid = id_of(task->group_leader);
+        const struct go_target *go = bpf_map_lookup_elem(&go_processes, &pid);
+        workspace->copier.outer.go = go ? *go : (struct go_target){};
+        copy_stacks(&workspace->copier, task, CAPTURE_STACK_LIMIT, workspace->walker.stack.count);
         header->cpu_time = task->se.sum_exec_runtime;
         header->clock_read_at = task->se.exec_start;
         is_sent = send_whole(workspace);

@@ -35,9 +35,9 @@ enum capture_result {
 };
 
 /*
- * The user side of the sample that the kernel writes next on this CPU. The stack copies follow, and
- * then the Python frames. The ring also carries each struct python_piece, which never starts with
- * 0.
+ * The user side of the sample that the kernel writes next on this CPU. The stack copies follow,
+ * then what unwind/outer/capture.h describes, and then the Python frames. The ring also carries
+ * each struct python_piece, which never starts with 0.
  */
 struct captured_thread {
     uint64_t zero;
@@ -49,6 +49,7 @@ struct captured_thread {
     uint64_t cpu_time, clock_read_at; /* see struct thread_clock */
     uint32_t stack_sizes[2];
     uint64_t stack_addresses[2];
+    uint64_t outer_size;
     uint64_t registers[HOST_PT_REGS_WORDS];
 };
 

@@ -4,9 +4,11 @@
 #include "bpf/kernel_types.h"
 #include "bpf/messages.h"
 #include "python/walker/walker_state.h"
+#include "unwind/outer/walker.h"
 
 #define PAGE_SIZE MACHINE_PAGE_SIZE
 #define STACKS_LIMIT (CAPTURE_SIGNAL_STACK_LIMIT + CAPTURE_STACK_LIMIT)
+#define OUTER_LIMIT (sizeof(struct outer_header) + OUTER_DATA_SIZE)
 
 /* Words of a signal frame, counted from its stack_t. */
 enum { SIGNAL_STACK_BASE = 0, SIGNAL_STACK_SIZE = 2 };
@@ -18,8 +20,24 @@ struct stack_copier {
     uint32_t holes_left;
     uint64_t signal_base, signal_size, interrupted_sp;
     struct captured_thread header;
-    uint8_t data[STACKS_LIMIT + PYTHON_MOST_FRAMES * sizeof(struct python_raw_frame)];
+    uint8_t data[STACKS_LIMIT + OUTER_LIMIT + PYTHON_MOST_FRAMES * sizeof(struct python_raw_frame)];
+    struct outer_walker outer;
 };
+
+static __always_inline bool outer_host_read(struct outer_walker *walker, void *to, uint32_t size,
+                                            uint64_t from)
+{
+    /* Most links lie in the first copy, which is far quicker to read. */
+    const struct stack_copier *copier =
+        (const void *)((char *)walker - __builtin_offsetof(struct stack_copier, outer));
+    uint64_t offset = python_opaque(from - walker->copies[0].address);
+    if (!__builtin_constant_p(size) || size > sizeof walker->link.words || offset > STACKS_LIMIT ||
+        offset + size > walker->copies[0].size)
+        return !bpf_probe_read_user(to, size, (const void *)from);
+    for (uint32_t word = 0; word < size / sizeof(python_word); word++)
+        ((python_word *)to)[word] = ((const python_word *)(copier->data + offset))[word];
+    return true;
+}
 
 /* The C library puts a thread's control block just above its stack. 0 if neither fits. */
 static __always_inline uint64_t stack_top_of(const struct task_struct *task, uint64_t sp)
@@ -63,6 +81,8 @@ static __noinline void copy_stack(struct stack_copier *copier, uint64_t sp, uint
     bpf_loop(CAPTURE_STACK_LIMIT / PAGE_SIZE + 1, copy_page, &copier, 0);
     copier->header.stack_addresses[is_second & 1] = from;
     copier->header.stack_sizes[is_second & 1] = copier->good_size - start;
+    outer_note_copy(&copier->outer, is_second & 1,
+                    (struct stack_extent){from, copier->good_size - start}, top);
 }
 
 static long seek_signal_frame(uint64_t turn, void *context)
@@ -80,18 +100,17 @@ static long seek_signal_frame(uint64_t turn, void *context)
     return 1;
 }
 
-/* Fills the header's registers and stacks. `good_size` is then the size of the copies. */
-static __always_inline void copy_stacks(struct stack_copier *copier, struct task_struct *task,
-                                        uint64_t limit)
+/* Returns the SP of the code that runs, or that a handler has interrupted. */
+static __always_inline uint64_t copy_plainly(struct stack_copier *copier, struct task_struct *task,
+                                             uint64_t limit)
 {
     struct captured_thread *header = &copier->header;
-    bpf_probe_read_kernel(header->registers, sizeof header->registers,
-                          (const void *)bpf_task_pt_regs(task));
     uint64_t sp = header->registers[HOST_PT_REGS_SP];
     copier->good_size = header->stack_sizes[1] = 0;
     if (sp - task->sas_ss_sp >= task->sas_ss_size) {
-        copy_stack(copier, sp, stack_top_of(task, sp), limit, false);
-        return;
+        copy_stack(copier, sp, outer_top_of(&copier->outer, sp) ?: stack_top_of(task, sp), limit,
+                   false);
+        return sp;
     }
     /* On an alternate stack, the outermost signal frame tells where the first stack was left. */
     copier->signal_base = task->sas_ss_sp;
@@ -101,5 +120,32 @@ static __always_inline void copy_stacks(struct stack_copier *copier, struct task
     bpf_loop(CAPTURE_SIGNAL_STACK_LIMIT / sizeof(uint64_t), seek_signal_frame, &copier, 0);
     sp = copier->interrupted_sp;
     if (sp)
-        copy_stack(copier, sp, stack_top_of(task, sp), limit, true);
+        copy_stack(copier, sp, outer_top_of(&copier->outer, sp) ?: stack_top_of(task, sp), limit,
+                   true);
+    return sp;
+}
+
+/*
+ * Fills the header's registers and stacks. `good_size` is then the size of the copies. Set outer.go
+ * first.
+ */
+static __always_inline void copy_stacks(struct stack_copier *copier, struct task_struct *task,
+                                        uint64_t limit, bool runs_python)
+{
+    struct captured_thread *header = &copier->header;
+    struct outer_walker *outer = &copier->outer;
+    bpf_probe_read_kernel(header->registers, sizeof header->registers,
+                          (const void *)bpf_task_pt_regs(task));
+    outer_begin(outer, HOST_THREAD_POINTER(task), task->mm->start_stack <= UINT32_MAX);
+    uint64_t sp = copy_plainly(copier, task, limit);
+    uint64_t size =
+        python_opaque(outer_capture(outer, sp, header->registers[HOST_PT_REGS_FP],
+                                    stack_top_of(task, outer->system[GO_SAVED_SP]), runs_python));
+    uint64_t offset = python_opaque(copier->good_size);
+    header->outer_size = 0;
+    if (!size || size > OUTER_LIMIT || offset > STACKS_LIMIT)
+        return;
+    bpf_probe_read_kernel(copier->data + offset, size, &outer->header);
+    header->outer_size = size;
+    copier->good_size = offset + size;
 }

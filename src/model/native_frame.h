@@ -12,6 +12,7 @@ struct native_frame {
     uint64_t sp, cfa;
     /* False for the leaf and for both sides of a signal's delivery. Name pc - 1 if true. */
     bool is_return_address;
+    bool lacks_caller; /* frames may be missing between this one and the next */
 };
 
 typedef VEC(struct native_frame) native_frame_vec;

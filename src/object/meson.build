@@ -11,6 +11,8 @@ core_sources += files(
   'dwarf/scope_index.c',
   'elf_file.c',
   'elf_symbols.c',
+  'go/go_module.c',
+  'go/go_table.c',
   'guarded_mapping.c',
   'packed_elf.c',
   'source_units.c',

@@ -1,67 +1,48 @@
 #include "python/interpreter.h"
 
-#include <inttypes.h>
+#include "target/mapped_files.h"
 
-#include "base/alloc.h"
-#include "sys/procfs.h"
+struct search {
+    struct python_interpreter *found;
+    enum python_support *support;
+};
 
-/* The first way needs privileges, and the last fails once the file has been replaced. */
-static struct elf_file *open_mapped_file(pid_t pid, const struct proc_mapping *mapping)
+static bool holds_interpreter(void *context, const struct elf_file *file, uint64_t bias)
 {
-    char *ways[] = {
-        xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end),
-        xasprintf("/proc/%d/exe", pid),
-        xasprintf("/proc/%d/root%s", pid, mapping->path),
-    };
-    struct elf_file *file = NULL;
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        if (!file && (i < 2 || !mapping->deleted))
-            file = elf_file_open_matching(ways[i], &(struct build_id){0});
-        if (file && i == 1 && file->inode != mapping->inode) {
-            elf_file_destroy(file);
-            file = NULL;
-        }
-        free(ways[i]);
+    const struct search *search = context;
+    *search->support = python_recognise(file, search->found);
+    if (*search->support == PYTHON_SUPPORTED) {
+        search->found->collector = python_find_collector(file);
+        *search->found = python_interpreter_at(search->found, bias);
     }
-    return file;
+    return *search->support != PYTHON_ABSENT;
 }
 
 struct error *python_locate(pid_t pid, struct python_interpreter *found,
                             enum python_support *support)
 {
-    SCOPED(proc_maps_deinit) struct proc_maps maps = {0};
-    TRY(proc_read_maps(pid, &maps));
     *support = PYTHON_ABSENT;
-    vec_for_each (mapping, &maps.mappings) {
-        if (!mapping->executable || mapping->path[0] != '/')
-            continue;
-        SCOPED(elf_file_scoped) struct elf_file *file = open_mapped_file(pid, mapping);
-        uint64_t address;
-        if (!file || !elf_file_address_of(file, mapping->file_offset, &address))
-            continue;
-        *support = python_recognise(file, found);
-        if (*support == PYTHON_SUPPORTED) {
-            found->collector = python_find_collector(file);
-            *found = python_interpreter_at(found, mapping->start - address);
-        }
-        if (*support != PYTHON_ABSENT)
-            break;
-    }
-    return NULL;
+    return mapped_files_search(pid, holds_interpreter,
+                               &(struct search){.found = found, .support = support});
+}
+
+struct section_search {
+    const char *name;
+    uint64_t code, address;
+};
+
+static bool holds_code(void *context, const struct elf_file *file, uint64_t bias)
+{
+    struct section_search *search = context;
+    const struct elf_section *section = elf_file_section(file, search->name);
+    if (section && elf_file_offset_of(file, search->code - bias, &(uint64_t){0}))
+        search->address = section->address + bias;
+    return search->address;
 }
 
 uint64_t python_locate_section(pid_t pid, uint64_t code, const char *name)
 {
-    SCOPED(proc_maps_deinit) struct proc_maps maps = {0};
-    error_destroy(proc_read_maps(pid, &maps));
-    vec_for_each (mapping, &maps.mappings) {
-        if (code < mapping->start || code >= mapping->end)
-            continue;
-        SCOPED(elf_file_scoped) struct elf_file *file = open_mapped_file(pid, mapping);
-        const struct elf_section *section = file ? elf_file_section(file, name) : NULL;
-        uint64_t address;
-        if (section && elf_file_address_of(file, mapping->file_offset, &address))
-            return section->address + mapping->start - address;
-    }
-    return 0;
+    struct section_search search = {.name = name, .code = code};
+    error_destroy(mapped_files_search(pid, holds_code, &search));
+    return search.address;
 }

@@ -187,6 +187,8 @@ static bool add_native(struct merge *merge)
                                                      .is_return_address = frame->is_return_address,
                                                      .pc = frame->pc});
         add_collector(merge, frame);
+        if (frame->lacks_caller)
+            add_marker(merge, MIXED_GAP);
     }
     return true;
 }

@@ -67,11 +67,12 @@ struct capture_event {
     };
 };
 
-/* A process that is new or gone, or has gained or lost an interpreter. */
+/* A process that is new or gone, or has gained or lost an interpreter or Go's runtime. */
 struct process_change {
     int32_t pid;
     bool is_gone, has_python;
     struct python_target python;
+    struct go_target go;
 };
 
 /* False if the stack came out truncated. */

@@ -14,6 +14,7 @@ void stack_mixer_deinit(struct stack_mixer *mixer)
     rule_cache_deinit(&mixer->rules);
     python_codes_deinit(&mixer->codes);
     vec_deinit(&mixer->native);
+    outer_memory_deinit(&mixer->outer);
 }
 
 static bool is_in_greenlet_module(const struct mapping *mapping)
@@ -77,6 +78,36 @@ static bool unwind_from(void *context, uint64_t pc, uint64_t sp, uint64_t frame_
     return unwind_to_root(unwinding, &input, frames);
 }
 
+static bool is_32_bit(const struct address_space *space, const struct registers *registers)
+{
+    if (registers->values[REGISTER_SP] > UINT32_MAX)
+        return false;
+    vec_for_each (mapping, &space->mappings)
+        if (mapping->binary->kind == BINARY_FILE && binary_file(mapping->binary))
+            return !binary_file(mapping->binary)->is_64_bit;
+    return false;
+}
+
+static void load_outer(struct outer_memory *outer, const struct user_state *state,
+                       const struct unwind_input *input)
+{
+    const struct arch *arch = input->arch;
+    if (state->chain_length)
+        outer_memory_load_chain(outer, input->is_32_bit && arch->narrow ? arch->narrow : arch,
+                                state->stacks, state->registers.values[REGISTER_FP], state->chain,
+                                state->chain_length);
+    else
+        outer_memory_load(outer, state->outer);
+}
+
+/* Evaluators are on the thread's own stack, which it leaves for a handler or for a goroutine. */
+static struct stack_copy stack_of_evaluators(const struct user_state *state,
+                                             const struct outer_memory *outer)
+{
+    return outer->go_stack.size && !outer->goroutine_pc ? outer->go_stack
+                                                        : state->stacks[state->stacks[1].size != 0];
+}
+
 void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
                        struct python_process *python, const struct user_state *state,
                        mixed_frame_vec *frames)
@@ -88,11 +119,14 @@ void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
                                   .input = {.arch = arch_of(HOST_MACHINE),
                                             .registers = *registers,
                                             .stacks = {state->stacks[0], state->stacks[1]},
+                                            .outer = &mixer->outer,
+                                            .is_32_bit = is_32_bit(space, registers),
                                             .find_code = address_space_find_code,
                                             .context = space,
                                             .follows_frame_pointers = !python,
                                             .is_trampoline = python ? is_trampoline : NULL,
                                             .trampoline_context = python}};
+    load_outer(&mixer->outer, state, &unwinding.input);
     bool can_unwind = registers_have(registers, REGISTER_SP);
     mixer->native.count = 0;
     bool reached_root = can_unwind && unwind_to_root(&unwinding, &unwinding.input, &mixer->native);
@@ -100,20 +134,22 @@ void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
         vec_push(&mixer->native, (struct native_frame){.pc = registers->values[REGISTER_PC]});
 
     if (python && state->has_python && can_unwind) {
-        /* The evaluators are on the first stack, unless a handler runs on another. */
         struct python_native_stack native = {.frames = mixer->native.items,
                                              .count = mixer->native.count,
                                              .reached_root = reached_root,
-                                             .copy = state->stacks[state->stacks[1].size != 0],
+                                             .copy = stack_of_evaluators(state, &mixer->outer),
                                              .unwind_from = unwind_from,
                                              .context = &unwinding,
                                              .frame_pointer = registers->values[REGISTER_FP]};
         python_merge(python, &mixer->codes, state->python, &native, frames);
     } else {
-        vec_for_each (frame, &mixer->native)
+        vec_for_each (frame, &mixer->native) {
             vec_push(frames, (struct mixed_frame){.kind = MIXED_NATIVE,
                                                   .is_return_address = frame->is_return_address,
                                                   .pc = frame->pc});
+            if (frame->lacks_caller)
+                vec_push(frames, (struct mixed_frame){.kind = MIXED_GAP});
+        }
         if (!reached_root)
             vec_push(frames, (struct mixed_frame){.kind = MIXED_TRUNCATED});
     }

@@ -10,6 +10,9 @@
 struct user_state {
     struct registers registers;
     struct stack_copy stacks[2]; /* the second for a handler on an alternate stack */
+    struct cursor outer;         /* as in unwind/outer/capture.h; may be empty */
+    const uint64_t *chain;       /* or the return addresses that the kernel found */
+    size_t chain_length;
     struct python_frames python;
     bool has_python; /* the walker ran, though it may have found no frames */
 };
@@ -19,6 +22,7 @@ struct stack_mixer {
     struct rule_cache rules;
     struct python_codes codes;
     native_frame_vec native;
+    struct outer_memory outer;
 };
 
 void stack_mixer_deinit(struct stack_mixer *mixer);

@@ -386,6 +386,8 @@ bool pipeline_take_change(struct pipeline *pipeline, struct process_change *chan
     const struct traced_process *process = process_with(pipeline, pid);
     *change = (struct process_change){
         .pid = pid, .is_gone = !process, .has_python = process && process->python};
+    if (process)
+        change->go = process->go;
     if (change->has_python)
         change->python = process->python->interpreter.target;
     return true;

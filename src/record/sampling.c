@@ -64,7 +64,8 @@ static void set_fields(struct perf_event_attr *attr, const struct record_options
     if (options->no_stacks)
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr->exclude_callchain_user = true;
+    /* The kernel's chain of frame pointers leads on where its copy of the stack ends. */
+    attr->exclude_callchain_user = !kernel_stack_copy;
     attr->exclude_callchain_kernel = attr->exclude_kernel;
     if (kernel_stack_copy) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

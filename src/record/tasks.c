@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "unwind/go.h"
 
 void task_table_init(struct task_table *tasks, const struct observer *observer)
 {
@@ -149,6 +150,7 @@ static void examine(struct task_table *tasks, struct traced_binary *traced, stru
     if (!file)
         return;
     traced->is_examined = true;
+    traced->has_go = go_target_of(file, 0).curg_offset;
     struct python_interpreter found;
     enum python_support support = python_recognise(file, &found);
     if (support == PYTHON_SUPPORTED) {
@@ -189,14 +191,20 @@ static void add_mapping(struct task_table *tasks, struct traced_process *process
     if (process->written.segment && overlaps_any(process->space, mapping->start, mapping->end))
         written_space_clear(&process->written);
     struct binary *binary = process_table_map(&tasks->spaces, mapping);
-    const struct python_interpreter *found = trace_binary(tasks, binary, mapping)->interpreter;
+    const struct traced_binary *traced = trace_binary(tasks, binary, mapping);
+    const struct python_interpreter *found = traced->interpreter;
+    struct loaded_code code;
+    if (traced->has_go && address_space_find_code(process->space, mapping->start, &code) &&
+        code.file) {
+        process->go = go_target_of(code.file, code.bias);
+        vec_push(&tasks->changed, process->pid);
+    }
     /* An extension that drags in a second, idle libpython does not displace the first. */
     if (process->python) {
         uint64_t evaluator = process->python->interpreter.evaluator_start;
         if (evaluator < mapping->start || evaluator >= mapping->end)
             return;
     }
-    struct loaded_code code;
     if (found && address_space_find_code(process->space, mapping->start, &code) && code.file)
         set_python(
             tasks, process,
@@ -300,6 +308,7 @@ struct traced_thread *tasks_exec(struct task_table *tasks, int32_t pid, int32_t 
 {
     struct traced_process *process = start_process(tasks, pid);
     process->may_be_in_exec = true;
+    process->go = (struct go_target){0};
     process_table_exec(&tasks->spaces, pid);
     set_python(tasks, process, NULL);
     return start_thread(tasks, process, tid);
@@ -314,6 +323,7 @@ void tasks_fork(struct task_table *tasks, int32_t pid, int32_t tid, int32_t pare
         process = start_process(tasks, pid);
         process->needs_reading = parent_pid <= 0; /* one in another PID namespace */
         process_table_fork(&tasks->spaces, parent_pid, pid);
+        process->go = parent->process->go;
         set_python(tasks, process, parent->process->python);
     }
     thread_set_comm(start_thread(tasks, process, tid), parent->comm);

@@ -22,7 +22,8 @@ struct traced_process {
     uint32_t thread_count;
     struct address_space *space;
     struct python_process *python; /* NULL without an interpreter */
-    bool needs_reading;            /* from /proc */
+    struct go_target go;
+    bool needs_reading; /* from /proc */
     bool may_be_in_exec;
     struct python_thread_names thread_names;
     struct written_space written;
@@ -54,7 +55,7 @@ struct traced_thread {
 struct traced_binary {
     struct embedded_binary description; /* owns the path; that is NULL until it is mapped */
     struct python_interpreter *interpreter;
-    bool is_examined;
+    bool is_examined, has_go;
 };
 
 struct task_table {

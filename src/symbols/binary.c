@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "object/dwarf/dwarf_ahead.h"
 #include "object/elf_symbols.h"
+#include "object/go/go_table.h"
 #include "object/symbol_table.h"
 #include "symbols/binary_content.h"
 
@@ -100,6 +101,8 @@ struct debug_info *binary_debug_info(struct binary *binary, enum debug_extent ex
         *info = open_debug_info(content, content->file, extent);
     if (!*info && binary->kind != BINARY_KERNEL_MODULE && binary_debug_file(binary))
         *info = open_debug_info(content, content->debug_file, extent);
+    if (!*info && content->file)
+        *info = debug_info_create_for_go(content->file);
     return *info;
 }
 
@@ -147,6 +150,10 @@ static void read_file_symbols(struct binary *binary)
         elf_add_symbols(content->mini_debug_file, &content->symbols);
     if (whole || file)
         elf_add_symbols(whole ?: file, &content->symbols);
+    if (!whole && file) {
+        struct go_table go = go_table_find(file);
+        go_add_symbols(&go, &content->symbols);
+    }
     if (file && arch_of(file->machine))
         elf_add_plt_symbols(file, arch_of(file->machine)->find_plt_stubs, &content->symbols);
     symbol_table_finish(&content->symbols);

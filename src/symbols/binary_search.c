@@ -12,6 +12,7 @@
 #include "symbols/binary_content.h"
 #include "sys/privileges.h"
 #include "sys/procfs.h"
+#include "target/memory.h"
 
 static char *path_under(const char *root, const char *path)
 {
@@ -60,10 +61,26 @@ static struct elf_file *search_by_id(const struct binary *binary)
     return file;
 }
 
+/* This process has no copy of a 32-bit one's. */
+static struct elf_file *read_vdso_of_process(const struct binary *binary)
+{
+    enum { LARGEST_VDSO = 1 << 20 };
+    const struct binary_content *content = binary->content;
+    struct target_memory memory = memory_of_process(content->pid);
+    size_t size = MIN(content->size, LARGEST_VDSO);
+    SCOPED_FREE void *image = xmalloc(size + 1);
+    struct elf_file *file = NULL;
+    if (memory_read(&memory, image, size, content->start))
+        error_destroy(elf_file_open_memory(image, size, binary->path, &file));
+    return file;
+}
+
 static struct elf_file *search_vdso(const struct binary *binary)
 {
     const struct binary_content *content = binary->content;
     bool is_32_bit = content->inode;
+    if (is_32_bit && content->store->options.is_live)
+        return read_vdso_of_process(binary);
     struct elf_file *own = is_32_bit ? NULL : elf_file_open_vdso();
     if (own && (binary->build_id.size ? build_id_equals(&binary->build_id, &own->build_id)
                                       : is_running_kernel(content->store)))

@@ -312,6 +312,12 @@ struct binary *binary_store_get(struct binary_store *store,
         binary = *slot_of(store, &key) = add_binary(store, kind, &key, mapping->pid);
         binary->generation = generation;
     }
+    /* A 32-bit vDSO is read from a process that has it. */
+    if (store->options.is_live && kind == BINARY_VDSO && key.inode && !binary->content->file) {
+        note_placement(binary, mapping, path);
+        binary->content->pid = mapping->pid;
+        binary->content->sought_file = false;
+    }
     if (!binary->build_id.size && mapping->build_id.size)
         binary->build_id = mapping->build_id;
     if (!binary->build_id.size)

@@ -1,6 +1,7 @@
 core_sources += files(
   'child.c',
   'descendants.c',
+  'mapped_files.c',
   'memory.c',
   'pause.c',
   'process_tree.c',

@@ -135,7 +135,7 @@ static uint64_t compute(struct evaluation *state, uint8_t opcode)
     case DW_OP_pick:
         return peek(state, cursor_u8(code));
     case DW_OP_deref:
-        return load(state, sizeof(uint64_t));
+        return load(state, state->machine->arch->word_size);
     case DW_OP_deref_size:
         return load(state, cursor_u8(code));
     case DW_OP_plus_uconst:

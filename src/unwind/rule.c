@@ -1,9 +1,10 @@
 #include "unwind/rule.h"
 
 #include "base/containers/hash.h"
+#include "unwind/go.h"
 
 /* About 16 MB in all. A cache that gets this far starts afresh. */
-enum { RULE_LIMIT = 200000, ROW_LIMIT = 16384, WORD = 8 };
+enum { RULE_LIMIT = 200000, ROW_LIMIT = 16384 };
 
 void rule_cache_deinit(struct rule_cache *cache)
 {
@@ -15,6 +16,7 @@ void rule_cache_deinit(struct rule_cache *cache)
 
 static bool make_compact(const struct arch *arch, const struct frame_row *row, struct rule *rule)
 {
+    int word = (int)arch->word_size;
     const struct recovery *pc = &row->registers[arch->pc];
     if (row->is_signal_frame || row->cfa.kind != RECOVER_IS_REGISTER || row->cfa_addend ||
         row->cfa.offset != (int32_t)row->cfa.offset || pc->kind != RECOVER_AT_CFA ||
@@ -29,10 +31,10 @@ static bool make_compact(const struct arch *arch, const struct frame_row *row, s
             continue;
         if (!(arch->kept_by_calls >> number & 1) || number == arch->sp ||
             rule->saved_count == PRESERVED_COUNT || saved->kind != RECOVER_AT_CFA ||
-            saved->offset != (int8_t)(saved->offset / WORD) * WORD)
+            saved->offset != (int64_t)(int8_t)(saved->offset / word) * word)
             return false;
         rule->saved[rule->saved_count].number = number;
-        rule->saved[rule->saved_count++].words_from_cfa = saved->offset / WORD;
+        rule->saved[rule->saved_count++].words_from_cfa = saved->offset / word;
     }
     return true;
 }
@@ -63,6 +65,33 @@ static bool find_row(const struct arch *arch, const struct frame_entry *entry, u
     return true;
 }
 
+static enum rule_kind work_out_go(struct rule_cache *cache, const struct arch *arch,
+                                  const struct loaded_code *code,
+                                  const struct go_function *function, uint32_t frame_size,
+                                  struct rule *rule)
+{
+    bool is_return_address = rule->use & FOR_RETURN_ADDRESS;
+    rule->is_described = true;
+    rule->go_role = go_role_of(function);
+    /* A goroutine starts as if goexit had called it. */
+    if (is_return_address && !arch->follows_call(code->file, rule->address))
+        return rule->go_role == GO_ROOT && rule->address - function->start <= 4 ? RULE_ROOT
+                                                                                : RULE_NO_CALLER;
+    if (rule->go_role == GO_ROOT)
+        return RULE_ROOT;
+    struct frame_row row;
+    if (rule->use & BY_ANALYSIS) {
+        struct code_stretch stretch = {
+            .file = code->file, .start = function->start, .end = function->end};
+        return arch->analyse && arch->analyse(&stretch, rule->address, is_return_address, &row)
+                   ? compile(cache, arch, &row, rule)
+                   : RULE_NONE;
+    }
+    arch->go_row(frame_size, &row);
+    rule->has_link = is_return_address && row.registers[arch->fp].kind != RECOVER_UNCHANGED;
+    return compile(cache, arch, &row, rule);
+}
+
 /* Not inlined, since its locals would slow every hit in the cache. */
 static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cache,
                                                          const struct arch *arch,
@@ -72,11 +101,18 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
     const struct elf_file *file = code->file;
     rule->follows_clone = !rule->use && arch->follows_clone(file, rule->address);
     struct frame_row row;
-    if (arch->find_signal_return(file, rule->address, &row))
+    if (arch->find_signal_return && arch->find_signal_return(file, rule->address, &row))
         return compile(cache, arch, &row, rule);
     /* A call that does not return may be the last instruction of its function. */
     bool is_return_address = rule->use & FOR_RETURN_ADDRESS;
     uint64_t inside = rule->address - is_return_address;
+    const struct go_table *go = frame_table_go(code->frames);
+    struct go_function go_function;
+    if (arch->go_row && go_function_at(go, inside, &go_function)) {
+        int32_t frame_size = go_frame_size(go, &go_function, inside);
+        if (frame_size >= 0)
+            return work_out_go(cache, arch, code, &go_function, frame_size, rule);
+    }
     struct frame_entry entry;
     rule->is_described = frame_table_find(code->frames, inside, &entry);
     bool has_row =
@@ -89,7 +125,13 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
     }
     if (ends_stack || arch->is_entry_point(file, inside))
         return RULE_ROOT;
-    if (has_row && rule->use & WITHOUT_FRAME_POINTER) {
+    if (rule->use & AT_END_OF_CHAIN)
+        return has_row && arch->ends_thread &&
+                       arch->ends_thread(&(struct code_stretch){
+                           .file = file, .start = entry.start, .end = entry.end})
+                   ? RULE_ROOT
+                   : RULE_NONE;
+    if (has_row && rule->use & WITHOUT_FRAME_POINTER && arch->frame_size) {
         struct code_stretch function = {.file = file, .start = entry.start, .end = entry.end};
         uint64_t size = arch->frame_size(&function, rule->address);
         if (size)
@@ -102,7 +144,7 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
         frame_table_find_gap(code->frames, inside, &entry.start, &entry.end);
     struct code_stretch stretch = {
         .file = file, .start = entry.start, .end = entry.end, .may_tail_call = !rule->is_described};
-    return arch->analyse(&stretch, rule->address, is_return_address, &row)
+    return arch->analyse && arch->analyse(&stretch, rule->address, is_return_address, &row)
                ? compile(cache, arch, &row, rule)
                : RULE_NONE;
 }

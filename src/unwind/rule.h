@@ -18,6 +18,7 @@ enum rule_use {
     FOR_RETURN_ADDRESS = 1 << 0,
     BY_ANALYSIS = 1 << 1,           /* the call frame information led astray, so pass it over */
     WITHOUT_FRAME_POINTER = 1 << 2, /* the register is not known, so use SP if that can be done */
+    AT_END_OF_CHAIN = 1 << 3,       /* only whether the function is as good as the root */
 };
 
 enum { PRESERVED_COUNT = 6 };
@@ -26,9 +27,11 @@ struct rule {
     const struct frame_table *table;
     uint64_t address;
     uint8_t use, kind;
-    bool is_described : 1;  /* by call frame information */
+    bool is_described : 1;  /* by call frame information, or by Go's table */
     bool is_not_called : 1; /* returned to without a call, so named by the address itself */
     bool follows_clone : 1;
+    bool has_link : 1;   /* the frame pointer is its own, though the rule goes by SP */
+    uint8_t go_role : 3; /* enum go_role */
     /* RULE_COMPACT: the return address and the saved registers lie near the CFA. */
     uint8_t cfa_register;
     union {

@@ -1,30 +1,10 @@
 #include "unwind/unwind.h"
 
 #include "base/limits.h"
-#include "unwind/machine.h"
+#include "unwind/go.h"
+#include "unwind/walk.h"
 
-enum { RECENT_CODE_COUNT = 4, SIGNAL_FRAME_LIMIT = 64, WORD = 8 };
-
-#define MACHINE_REGISTER(machine, role) (machine)->registers.values[(machine)->arch->role]
-
-/* One frame, with what it takes to leave it. */
-struct position {
-    struct machine machine;
-    bool is_return_address;
-    bool keeps_frame_pointer; /* as the undescribed code that it called has shown */
-    struct rule rule;
-};
-
-struct walk {
-    struct rule_cache *cache;
-    const struct unwind_input *input;
-    struct loaded_code recent[RECENT_CODE_COUNT];
-    unsigned lookups, signal_frames;
-    size_t prefetched; /* bytes of the first stack */
-};
-
-/* How a step ended: with a caller, or as one of enum unwind_end. */
-enum { STEP_TAKEN = -1 };
+enum { SWITCH_LIMIT = 256, WORD = 8 };
 
 static ALWAYS_INLINE const struct loaded_code *find_code(struct walk *walk, uint64_t address)
 {
@@ -34,14 +14,26 @@ static ALWAYS_INLINE const struct loaded_code *find_code(struct walk *walk, uint
     struct loaded_code found;
     if (!walk->input->find_code(walk->input->context, address, &found))
         return NULL;
-    if (found.file && (found.file->machine != walk->input->arch->machine || !found.file->is_64_bit))
+    const struct arch *arch = walk->input->arch;
+    if (found.file && (found.file->machine != arch->machine ||
+                       found.file->is_64_bit != (arch->word_size == WORD)))
         found.file = NULL;
     struct loaded_code *slot = &walk->recent[walk->lookups++ % RECENT_CODE_COUNT];
     *slot = found;
     return slot;
 }
 
-static void find_rule(struct walk *walk, struct position *position, unsigned use)
+const struct loaded_code *walk_find_code(struct walk *walk, uint64_t address)
+{
+    return find_code(walk, address);
+}
+
+bool walk_switch_stacks(struct walk *walk)
+{
+    return ++walk->switches <= SWITCH_LIMIT;
+}
+
+void walk_find_rule(struct walk *walk, struct position *position, unsigned use)
 {
     uint64_t pc = MACHINE_REGISTER(&position->machine, pc);
     const struct loaded_code *code = find_code(walk, pc - position->is_return_address);
@@ -66,7 +58,7 @@ static ALWAYS_INLINE void restore_from(struct machine *callee, uint64_t slot,
                                        struct registers *caller, unsigned number)
 {
     uint64_t value;
-    if (LIKELY(machine_read(callee, slot, &value, WORD)))
+    if (LIKELY(machine_read_word(callee, slot, &value)))
         registers_set(caller, number, value);
     else if (slot >= MACHINE_REGISTER(callee, sp))
         caller->known &= ~REGISTER_BIT(number);
@@ -78,20 +70,32 @@ static ALWAYS_INLINE void leave_compact(const struct rule *rule, struct machine 
 {
     caller->known &= callee->arch->kept_by_calls;
     for (size_t i = 0, count = rule->saved_count; i < count; i++)
-        restore_from(callee, cfa + rule->saved[i].words_from_cfa * (int64_t)WORD, caller,
-                     rule->saved[i].number);
+        restore_from(callee, cfa + rule->saved[i].words_from_cfa * (int64_t)callee->arch->word_size,
+                     caller, rule->saved[i].number);
     caller->values[callee->arch->sp] = cfa;
 }
 
-static int apply_compact(const struct rule *rule, struct machine *callee, struct registers *caller,
-                         uint64_t *cfa)
+/* A frame pointer may lead down to another stack, but never back to where the walk has been. */
+static bool is_on_new_stack(struct walk *walk, const struct rule *rule, struct machine *callee,
+                            uint64_t cfa)
+{
+    const struct stack_copy *first = callee->stacks;
+    if (rule->cfa_register != callee->arch->fp || cfa >= walk->lowest_sp ||
+        cfa - first->address <= first->size)
+        return false;
+    walk->lowest_sp = cfa;
+    return walk_switch_stacks(walk);
+}
+
+static int apply_compact(struct walk *walk, const struct rule *rule, struct machine *callee,
+                         struct registers *caller, uint64_t *cfa)
 {
     if (!registers_have(&callee->registers, rule->cfa_register))
         return failure_of(callee);
     *cfa = callee->registers.values[rule->cfa_register] + rule->cfa_offset;
-    if (*cfa <= MACHINE_REGISTER(callee, sp))
+    if (*cfa <= MACHINE_REGISTER(callee, sp) && !is_on_new_stack(walk, rule, callee, *cfa))
         return UNWIND_BAD_FRAME;
-    if (!machine_read(callee, *cfa + rule->return_offset, &caller->values[callee->arch->pc], WORD))
+    if (!machine_read_word(callee, *cfa + rule->return_offset, &caller->values[callee->arch->pc]))
         return UNWIND_STACK_ENDED;
     leave_compact(rule, callee, caller, *cfa);
     return STEP_TAKEN;
@@ -133,7 +137,7 @@ static int apply_row(const struct frame_row *row, struct machine *callee, struct
     const struct arch *arch = callee->arch;
     uint64_t found;
     if (!locate(callee, &row->cfa, NULL, &found) ||
-        (is_in_memory(&row->cfa) && !machine_read(callee, found, &found, WORD)))
+        (is_in_memory(&row->cfa) && !machine_read_word(callee, found, &found)))
         return failure_of(callee);
     *cfa = found + row->cfa_addend;
     caller->values[arch->sp] = *cfa;
@@ -186,29 +190,28 @@ static bool pass_trampoline(struct walk *walk, const struct native_frame *callee
                         .saved = {{.number = machine->arch->fp, .words_from_cfa = -2}}};
     struct position caller = {.machine = *machine, .is_return_address = true};
     uint64_t cfa;
-    if (apply_compact(&rule, machine, &caller.machine.registers, &cfa) != STEP_TAKEN ||
+    if (apply_compact(walk, &rule, machine, &caller.machine.registers, &cfa) != STEP_TAKEN ||
         !input->is_trampoline(input->trampoline_context, callee,
                               MACHINE_REGISTER(&caller.machine, pc)))
         return false;
-    find_rule(walk, &caller, 0);
+    walk_find_rule(walk, &caller, 0);
     if (caller.rule.kind == RULE_NO_CALLER)
         return false;
     *position = caller;
     return true;
 }
 
-/* Sets `*cfa` if it gets that far. */
-static int step_by_rule(struct walk *walk, struct position *callee, struct position *caller,
-                        uint64_t *cfa)
+int walk_step_by_rule(struct walk *walk, struct position *callee, struct position *caller,
+                      uint64_t *cfa)
 {
     struct registers *registers = &caller->machine.registers;
     *registers = callee->machine.registers;
     caller->machine.missed_memory = false;
-    caller->is_return_address = true;
+    caller->is_return_address = callee->rule.go_role != GO_INTERRUPTS;
     caller->keeps_frame_pointer = callee->keeps_frame_pointer && !callee->rule.is_described;
     int outcome;
     if (LIKELY(callee->rule.kind == RULE_COMPACT)) {
-        outcome = apply_compact(&callee->rule, &callee->machine, registers, cfa);
+        outcome = apply_compact(walk, &callee->rule, &callee->machine, registers, cfa);
     } else if (callee->rule.kind == RULE_ROW) {
         const struct frame_row *row = &walk->cache->rows.items[callee->rule.row];
         outcome = apply_row(row, &callee->machine, registers, cfa);
@@ -216,7 +219,7 @@ static int step_by_rule(struct walk *walk, struct position *callee, struct posit
             caller->is_return_address = false;
             /* What was interrupted may be on another stack, so this frame claims no memory. */
             *cfa = MACHINE_REGISTER(&callee->machine, sp);
-            if (++walk->signal_frames > SIGNAL_FRAME_LIMIT)
+            if (!walk_switch_stacks(walk))
                 return UNWIND_BAD_FRAME;
         }
     } else {
@@ -226,7 +229,7 @@ static int step_by_rule(struct walk *walk, struct position *callee, struct posit
         return outcome;
     if (caller->is_return_address)
         MACHINE_REGISTER(&caller->machine, pc) &= caller->machine.arch->return_mask;
-    find_rule(walk, caller, 0);
+    walk_find_rule(walk, caller, 0);
     if (caller->rule.kind == RULE_NONE || caller->rule.kind == RULE_NO_CALLER) {
         struct native_frame called = frame_at(callee, *cfa);
         pass_trampoline(walk, caller->is_return_address ? &called : NULL, caller);
@@ -234,46 +237,14 @@ static int step_by_rule(struct walk *walk, struct position *callee, struct posit
     return caller->rule.kind == RULE_NO_CALLER ? UNWIND_BAD_FRAME : STEP_TAKEN;
 }
 
-/*
- * In code that keeps no frame pointer, the register may point at some outer frame. So a chain is
- * entered only where it links two frames of undescribed code, which shows that this code keeps it.
- */
-static bool step_by_frame_pointer(struct walk *walk, struct position *callee,
-                                  struct position *caller, uint64_t *cfa)
-{
-    const struct arch *arch = callee->machine.arch;
-    struct position linked = *callee;
-    linked.rule = (struct rule){.kind = RULE_COMPACT,
-                                .cfa_register = arch->fp,
-                                .cfa_offset = 2 * WORD,
-                                .return_offset = -WORD,
-                                .saved_count = 1,
-                                .saved = {{.number = arch->fp, .words_from_cfa = -2}}};
-    linked.machine.registers.known &= ~arch->kept_by_calls | REGISTER_BIT(arch->fp) |
-                                      REGISTER_BIT(arch->sp) | REGISTER_BIT(arch->pc);
-    uint64_t found;
-    if (step_by_rule(walk, &linked, caller, &found) != STEP_TAKEN ||
-        (caller->rule.is_described && !callee->keeps_frame_pointer))
-        return false;
-    caller->keeps_frame_pointer = true;
-    *cfa = found;
-    return true;
-}
-
 /* Whether the instruction before a return address calls the function that holds `pc` by name. */
 static bool calls_directly(struct walk *walk, uint64_t return_address, uint64_t pc)
 {
-    enum { DIRECT_CALL_SIZE = 5 };
+    uint64_t target = direct_callee(walk, return_address);
     const struct loaded_code *code = find_code(walk, pc);
     struct frame_entry function;
-    if (return_address - code->start >= code->end - code->start ||
-        !frame_table_find(code->frames, pc - code->bias, &function))
-        return false;
-    uint64_t at = return_address - code->bias - DIRECT_CALL_SIZE;
-    struct cursor bytes = elf_file_bytes_at(code->file, at);
-    struct instruction call;
-    return walk->input->arch->decode(bytes.next, cursor_left(&bytes), at, &call) &&
-           call.flow == FLOW_CALL && !call.indirect && call.target == function.start;
+    return target && frame_table_find(code->frames, pc - code->bias, &function) &&
+           target - code->bias == function.start;
 }
 
 /*
@@ -284,7 +255,7 @@ static void do_without_frame_pointer(struct walk *walk, struct position *positio
 {
     enum { LARGEST_SEARCH = 64 << 10 };
     struct machine *machine = &position->machine;
-    find_rule(walk, position, WITHOUT_FRAME_POINTER);
+    walk_find_rule(walk, position, WITHOUT_FRAME_POINTER);
     if (position->rule.cfa_register != machine->arch->fp)
         return;
     uint64_t sp = MACHINE_REGISTER(machine, sp);
@@ -309,15 +280,20 @@ static bool is_root(const struct position *position)
             !registers->values[result]);
 }
 
-static int step(struct walk *walk, struct position *callee, struct position *caller, uint64_t *cfa)
+static int step(struct walk *walk, struct position *callee, struct position *caller,
+                struct native_frame *frame)
 {
     if (UNLIKELY(is_root(callee)))
         return UNWIND_ROOT;
+    walk->has_left_goroutine |= callee->rule.go_role == GO_SCHEDULES;
+    if (UNLIKELY(callee->rule.go_role >= GO_SWITCHES))
+        return step_across_go_stacks(walk, callee, caller, frame);
+    uint64_t *cfa = &frame->cfa;
     unsigned fp = callee->machine.arch->fp;
     if (callee->rule.kind == RULE_COMPACT && callee->rule.is_described &&
         callee->rule.cfa_register == fp && !registers_have(&callee->machine.registers, fp))
         do_without_frame_pointer(walk, callee);
-    int outcome = step_by_rule(walk, callee, caller, cfa);
+    int outcome = walk_step_by_rule(walk, callee, caller, cfa);
     if (LIKELY(outcome == STEP_TAKEN))
         return outcome;
     if (outcome == UNWIND_BAD_FRAME && callee->rule.is_described) {
@@ -327,16 +303,14 @@ static int step(struct walk *walk, struct position *callee, struct position *cal
                          callee->rule.cfa_offset != callee->machine.arch->call_size;
         if (returns_to_zero && has_frame && callee->is_return_address)
             return UNWIND_ROOT;
-        find_rule(walk, callee, BY_ANALYSIS);
-        if (step_by_rule(walk, callee, caller, cfa) == STEP_TAKEN)
+        struct position analysed = *callee;
+        walk_find_rule(walk, &analysed, BY_ANALYSIS);
+        if (walk_step_by_rule(walk, &analysed, caller, cfa) == STEP_TAKEN)
             return STEP_TAKEN;
     }
-    if (!callee->rule.is_described && walk->input->follows_frame_pointers &&
-        step_by_frame_pointer(walk, callee, caller, cfa))
-        return STEP_TAKEN;
     if (outcome != UNWIND_STACK_ENDED)
         *cfa = 0;
-    return outcome;
+    return step_by_frame_pointer(walk, callee, caller, outcome, frame);
 }
 
 /* Each return address is found through the one before, so cache misses would come one by one. */
@@ -363,8 +337,10 @@ static void pass_plain_frames(struct walk *walk, struct position *position,
     struct machine *machine = &position->machine;
     struct registers *registers = &machine->registers;
     struct rule *rule = &position->rule;
-    while (LIKELY(rule->kind == RULE_COMPACT) && !rule->follows_clone && frames->count < most &&
-           registers_have(registers, rule->cfa_register)) {
+    if (machine->arch->word_size != WORD)
+        return;
+    while (LIKELY(rule->kind == RULE_COMPACT) && !rule->follows_clone && !rule->go_role &&
+           frames->count < most && registers_have(registers, rule->cfa_register)) {
         uint64_t sp = MACHINE_REGISTER(machine, sp);
         uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset;
         uint64_t pc;
@@ -389,16 +365,40 @@ static void pass_plain_frames(struct walk *walk, struct position *position,
     }
 }
 
+static struct unwind_input narrowed(const struct unwind_input *wide)
+{
+    struct unwind_input input = *wide;
+    input.arch = wide->arch->narrow;
+    input.registers.known = 0;
+    input.is_trampoline = NULL;
+    for (unsigned number = 0; number <= input.arch->pc; number++) {
+        unsigned place = input.arch->wide_registers[number];
+        if (registers_have(&wide->registers, place))
+            registers_set(&input.registers, number, (uint32_t)wide->registers.values[place]);
+    }
+    return input;
+}
+
 enum unwind_end unwind(struct rule_cache *cache, const struct unwind_input *input,
                        native_frame_vec *frames)
 {
-    struct walk walk = {.cache = cache, .input = input};
+    struct unwind_input narrow;
+    if (input->is_32_bit && input->arch->narrow) {
+        narrow = narrowed(input);
+        input = &narrow;
+    }
+    const struct outer_memory *outer = input->outer;
+    struct walk walk = {.cache = cache,
+                        .input = input,
+                        .lowest_sp = input->registers.values[input->arch->sp],
+                        .goroutine_sp = outer && outer->goroutine_pc ? outer->go_stack.address : 0};
     struct position positions[2] = {{.machine = {.arch = input->arch,
                                                  .registers = input->registers,
-                                                 .stacks = {input->stacks[0], input->stacks[1]}},
+                                                 .stacks = {input->stacks[0], input->stacks[1]},
+                                                 .outer = outer},
                                      .is_return_address = input->pc_is_return_address}};
     positions[1] = positions[0];
-    find_rule(&walk, &positions[0], 0);
+    walk_find_rule(&walk, &positions[0], 0);
     size_t most = frames->count + LIMIT_STACK_DEPTH;
     struct native_frame leaf = frame_at(&positions[0], 0);
     if (positions[0].rule.kind == RULE_NONE && pass_trampoline(&walk, NULL, &positions[0])) {
@@ -410,7 +410,7 @@ enum unwind_end unwind(struct rule_cache *cache, const struct unwind_input *inpu
         pass_plain_frames(&walk, callee, frames, most - 1);
         struct native_frame frame = frame_at(callee, 0);
         prefetch_stack(&walk, frame.sp);
-        int outcome = step(&walk, callee, &positions[(turn + 1) % 2], &frame.cfa);
+        int outcome = step(&walk, callee, &positions[(turn + 1) % 2], &frame);
         vec_push(frames, frame);
         if (outcome != STEP_TAKEN)
             return outcome;

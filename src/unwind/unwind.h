@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/native_frame.h"
+#include "unwind/outer/memory.h"
 #include "unwind/rule.h"
 
 struct unwind_input {
@@ -12,10 +13,12 @@ struct unwind_input {
     struct registers registers; /* at least the pc and SP */
     /* A second copy lets a handler on an alternate signal stack lead back to the first stack. */
     struct stack_copy stacks[2];
-    code_finder *find_code; /* such as address_space_find_code */
+    const struct outer_memory *outer; /* may be NULL */
+    bool is_32_bit;                   /* the program is, while `arch` and `registers` are not */
+    code_finder *find_code;           /* such as address_space_find_code */
     void *context;
     bool pc_is_return_address; /* for starting again past a gap */
-    /* Cross JIT code that shows that it keeps frame pointers. CPython's does not. */
+    /* Also follow those that are not proved to be their frames' own. CPython's JIT forbids it. */
     bool follows_frame_pointers;
     /*
      * Whether JIT code is a trampoline: it aligns the stack, makes one call and returns. Its frame

@@ -208,6 +208,7 @@ static bool evaluate(const uint8_t *code, size_t size, uint64_t *result)
 {
     static const uint64_t words[] = {11, 22};
     struct machine machine = {
+        .arch = &arch_x86_64,
         .stacks = {{.address = 0x1000, .bytes = words, .size = sizeof words}}};
     registers_set(&machine.registers, REGISTER_SP, 0x1000);
     registers_set(&machine.registers, REGISTER_PC, 0x50b);

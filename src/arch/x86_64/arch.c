@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <endian.h>
 
+#include "arch/code_walk.h"
 #include "arch/x86_64/code.h"
 #include "base/text.h"
 
@@ -116,9 +117,6 @@ static bool is_entry_point(const struct elf_file *file, uint64_t address)
 
 static bool is_context_end(const struct elf_file *file, uint64_t address)
 {
-    /* Go's runtime.goexit, just past its start: nop; call; nop */
-    if (CODE_IS(file, address - 1, "\x90\xe8") && CODE_IS(file, address + 5, "\x90"))
-        return true;
     if (CODE_IS(file, address, ENDBR64))
         address += 4;
     return CODE_IS(file, address, "\x48\x89\xdc"); /* glibc's __start_context: mov %rbx, %rsp */
@@ -153,6 +151,60 @@ static bool find_signal_return(const struct elf_file *file, uint64_t address, st
     return true;
 }
 
+/* The C library's functions that call main and a thread's function are the ones that do. */
+static bool ends_thread(const struct code_stretch *function)
+{
+    enum { MOVE = 0xb8, REGISTER_BITS = 0x07, MOVE_LENGTH = 5, EXIT = 60 };
+    bool names_exit = false, calls_kernel = false;
+    struct code_walk walk = code_walk_over(function->file, function->start, function->end);
+    for (struct cursor code = walk.code; code_walk_step(&walk); code = walk.code) {
+        if (walk.instruction.flow == FLOW_RETURN)
+            return false;
+        calls_kernel |= SKIP(&code, "\x0f\x05");
+        names_exit |= walk.instruction.length == MOVE_LENGTH &&
+                      (cursor_u8(&code) & ~REGISTER_BITS) == MOVE && cursor_u32(&code) == EXIT;
+    }
+    return names_exit && calls_kernel;
+}
+
+enum { I386_ESP = 4, I386_EBP, I386_ESI, I386_EDI, I386_EIP, I386_EBX = 3 };
+
+static bool is_nowhere(const struct elf_file *file UNUSED, uint64_t address UNUSED)
+{
+    return false;
+}
+
+/* Go keeps no frame pointers there. */
+static void i386_go_row(uint32_t frame_size, struct frame_row *row)
+{
+    *row = (struct frame_row){
+        .cfa = {.kind = RECOVER_IS_REGISTER, .base = I386_ESP, .offset = frame_size + INT64_C(4)},
+        .registers[I386_EIP] = {.kind = RECOVER_AT_CFA, .offset = -4}};
+}
+
+/* Calls are encoded as on x86-64. Signals return through the vDSO, which describes itself. */
+static const struct arch arch_i386 = {
+    .name = "i386",
+    .machine = EM_386,
+    .word_size = 4,
+    .pc = I386_EIP,
+    .sp = I386_ESP,
+    .fp = I386_EBP,
+    .return_column = I386_EIP,
+    .kept_by_calls = 1U << I386_EBX | 1U << I386_ESP | 1U << I386_EBP | 1U << I386_ESI |
+                     1U << I386_EDI | 1U << I386_EIP,
+    .call_size = 4,
+    .return_mask = UINT64_MAX,
+    .wide_registers = (const uint8_t[]){DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX, DWARF_RSP,
+                                        DWARF_RBP, DWARF_RSI, DWARF_RDI, DWARF_RIP},
+    .decode = x86_decode,
+    .follows_call = follows_call,
+    .is_entry_point = is_entry_point,
+    .is_context_end = is_nowhere,
+    .follows_clone = is_nowhere,
+    .go_row = i386_go_row,
+};
+
 enum { X = REGISTER_COUNT }; /* the flags and the segment registers */
 static const uint8_t perf_registers[] = {
     DWARF_RAX, DWARF_RBX, DWARF_RCX, DWARF_RDX, DWARF_RSI, DWARF_RDI, DWARF_RBP, DWARF_RSP,
@@ -163,6 +215,7 @@ static const uint8_t perf_registers[] = {
 const struct arch arch_x86_64 = {
     .name = "x86_64",
     .machine = EM_X86_64,
+    .word_size = 8,
     .pc = DWARF_RIP,
     .sp = DWARF_RSP,
     .fp = DWARF_RBP,
@@ -173,6 +226,7 @@ const struct arch arch_x86_64 = {
     .return_mask = UINT64_MAX,
     .perf_registers = perf_registers,
     .perf_register_count = COUNT_OF(perf_registers),
+    .narrow = &arch_i386,
     .decode = x86_decode,
     .format = x86_format,
     .find_plt_stubs = find_plt_stubs,
@@ -184,4 +238,7 @@ const struct arch arch_x86_64 = {
     .find_signal_return = find_signal_return,
     .analyse = x86_analyse,
     .frame_size = x86_frame_size,
+    .ends_thread = ends_thread,
+    .go_row = x86_go_row,
+    .find_go_target = x86_find_go_target,
 };

@@ -24,7 +24,7 @@
 enum { REGISTER_PC = DWARF_RIP, REGISTER_SP = DWARF_RSP, REGISTER_FP = DWARF_RBP };
 enum { REGISTER_FIRST_ARGUMENT = DWARF_RDI };
 /* The kernel's struct pt_regs is the start of ptrace's user_regs_struct. */
-enum { HOST_PT_REGS_WORDS = 21, HOST_PT_REGS_SP = 19, HOST_PTRACE_WORDS = 27 };
+enum { HOST_PT_REGS_WORDS = 21, HOST_PT_REGS_SP = 19, HOST_PT_REGS_FP = 4, HOST_PTRACE_WORDS = 27 };
 /* Words of a signal frame, counted from its stack_t. */
 enum { HOST_SIGNAL_SP = 18, HOST_SIGNAL_WORDS };
 

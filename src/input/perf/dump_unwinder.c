@@ -33,7 +33,8 @@ struct unwound_dump dump_unwind(struct dump_unwinder *dumps, const struct perf_e
     const struct arch *arch = dumps->arch;
     struct unwind_input input = {
         .arch = arch, .find_code = address_space_find_code, .context = (void *)space};
-    if (payload->register_abi == PERF_SAMPLE_REGS_ABI_64)
+    input.is_32_bit = payload->register_abi == PERF_SAMPLE_REGS_ABI_32;
+    if (payload->register_abi == PERF_SAMPLE_REGS_ABI_64 || (input.is_32_bit && arch->narrow))
         input.registers =
             registers_from_perf(arch, attr->sample_regs_user, payload->registers.data);
     if (!registers_have(&input.registers, arch->pc) || !registers_have(&input.registers, arch->sp))
@@ -43,10 +44,8 @@ struct unwound_dump dump_unwind(struct dump_unwinder *dumps, const struct perf_e
                                           .size = payload->stack.count};
     size_t first = frames->count;
     enum unwind_end end = unwind(&dumps->rules, &input, frames);
-    const struct mapping *last =
-        end == UNWIND_NO_RULE ? address_space_find(space, vec_last(frames)->pc) : NULL;
     /* Most JIT compilers keep frame pointers. CPython's does not, and they would mislead there. */
-    if (last && last->binary->kind == BINARY_JIT && !runs_python(dumps, space)) {
+    if (end == UNWIND_NO_RULE && !runs_python(dumps, space)) {
         input.follows_frame_pointers = true;
         frames->count = first;
         end = unwind(&dumps->rules, &input, frames);

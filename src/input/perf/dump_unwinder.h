@@ -13,7 +13,7 @@ struct dump_unwinder {
 
 struct unwound_dump {
     const struct native_frame *frames;
-    size_t count; /* 0 if it lacks 64-bit registers */
+    size_t count; /* 0 if it lacks registers */
     bool is_whole;
 };
 

@@ -201,6 +201,8 @@ static void add_unwound(struct stack_builder *builder, const struct stack_reques
         const struct native_frame *frame = &dump.frames[i];
         add_address(builder, &scope, frame->pc - (is_raw && frame->is_return_address),
                     frame->is_return_address ? ADDRESS_RETURN : ADDRESS_IN_CHAIN, true);
+        if (UNLIKELY(frame->lacks_caller))
+            add_marker(builder, MARK_GAP);
     }
     if (!dump.is_whole)
         add_marker(builder, MARK_TRUNCATED);

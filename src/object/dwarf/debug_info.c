@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "object/dwarf/dwarf_ahead.h"
 #include "object/dwarf/scope_index.h"
+#include "object/go/go_table.h"
 
 struct unit {
     Dwarf_Die die;      /* with split DWARF, the skeleton, which has the line table */
@@ -25,6 +26,7 @@ struct debug_info {
     code_range_vec ranges;  /* owned by units */
     struct map whole_paths; /* by the address of libdw's relative name */
     struct arena arena;
+    struct go_table go; /* in place of all the above */
 };
 
 static Dwarf *begin_dwarf(const struct debug_info *info, const struct elf_file *file,
@@ -95,6 +97,16 @@ struct debug_info *debug_info_create(const struct elf_file *file, const struct d
         return NULL;
     }
     list_units(info);
+    return info;
+}
+
+struct debug_info *debug_info_create_for_go(const struct elf_file *file)
+{
+    struct go_table go = go_table_find(file);
+    if (!go.count)
+        return NULL;
+    struct debug_info *info = xcalloc(1, sizeof *info);
+    info->go = go;
     return info;
 }
 
@@ -173,7 +185,7 @@ static const char *file_of_call(struct debug_info *info, struct unit *unit, Dwar
 
 void debug_info_frames_at(struct debug_info *info, uint64_t address, source_frame_vec *frames)
 {
-    frames->count = 0;
+    go_frames_at(&info->go, address, frames);
     uint32_t owner = code_ranges_find(&info->ranges, address);
     if (owner == NO_ID)
         return;

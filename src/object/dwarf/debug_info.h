@@ -26,6 +26,8 @@ enum debug_extent {
 /* NULL if `file` has no DWARF. It must outlive the result. */
 struct debug_info *debug_info_create(const struct elf_file *file, const struct debug_search *search,
                                      enum debug_extent extent);
+/* The same from Go's own table, which stripping leaves. NULL if `file` has none. */
+struct debug_info *debug_info_create_for_go(const struct elf_file *file);
 /* Accepts NULL. */
 void debug_info_destroy(struct debug_info *info);
 

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "base/alloc.h"
+#include "object/go/go_table.h"
 
 struct indexed_entry {
     uint64_t start, offset;
@@ -25,6 +26,8 @@ struct frame_table {
     /* From .eh_frame_hdr: sorted pairs of a function and its entry, relative to `search_base`. */
     struct cursor search_table;
     uint64_t search_base;
+    struct go_table go;
+    bool has_sought_go;
 };
 
 struct common_entry {
@@ -281,6 +284,14 @@ bool frame_table_find(struct frame_table *table, uint64_t address, struct frame_
     if (!table->debug_frame.is_loaded)
         load_debug_frame(table);
     return find_before(table, &table->debug_frame, address, entry, &next) && address < entry->end;
+}
+
+const struct go_table *frame_table_go(struct frame_table *table)
+{
+    if (!table->has_sought_go)
+        table->go = go_table_find(table->file);
+    table->has_sought_go = true;
+    return &table->go;
 }
 
 void frame_table_find_gap(const struct frame_table *table, uint64_t address, uint64_t *start,

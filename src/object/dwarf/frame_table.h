@@ -4,6 +4,7 @@
 #include "object/elf_file.h"
 
 struct frame_table;
+struct go_table;
 
 /* A frame description entry, with what it takes from its common information entry. */
 struct frame_entry {
@@ -23,6 +24,8 @@ struct frame_table *frame_table_create(const struct elf_file *file,
 /* Accepts NULL. */
 void frame_table_destroy(struct frame_table *table);
 bool frame_table_find(struct frame_table *table, uint64_t address, struct frame_entry *entry);
+/* The file's table of Go functions, which takes the place of such entries. Not NULL. */
+const struct go_table *frame_table_go(struct frame_table *table);
 /* After a miss: the stretch around `address`, within its section, that no entry covers. */
 void frame_table_find_gap(const struct frame_table *table, uint64_t address, uint64_t *start,
                           uint64_t *end);

@@ -103,10 +103,17 @@ void agent_channel_release(struct agent_channel *channel, int32_t pid)
 }
 
 void agent_channel_hint(struct agent_channel *channel, uint64_t image,
-                        const struct python_target *python)
+                        const struct python_target *python, struct go_target go)
 {
     struct channel_hint *hint = &channel->shared->hints[image % CHANNEL_HINTS];
-    hint->image = 0;
-    hint->target = *python;
-    hint->image = image;
+    if (python) {
+        hint->image = 0;
+        hint->target = *python;
+        hint->image = image;
+    }
+    if (go.curg_offset) {
+        hint->go_image = 0;
+        hint->go = go;
+        hint->go_image = image;
+    }
 }

@@ -33,4 +33,4 @@ void agent_channel_drain(struct agent_channel *channel, uint64_t until, slot_rea
 void agent_channel_release(struct agent_channel *channel, int32_t pid);
 /* Lets the agent in one program know where its interpreter is. */
 void agent_channel_hint(struct agent_channel *channel, uint64_t image,
-                        const struct python_target *python);
+                        const struct python_target *python, struct go_target go);

@@ -226,6 +226,7 @@ const struct sample_message *agent_decode_sample(struct cursor body, struct user
         user->stacks[i] = (struct stack_copy){.address = message->stacks[i].address,
                                               .bytes = cursor_bytes(&body, message->stacks[i].size),
                                               .size = message->stacks[i].size};
+    user->outer = cursor_slice(&body, message->outer_size);
     return body.failed ? NULL : message;
 }
 
@@ -244,13 +245,14 @@ static void read_sample(struct agent_reader *reader, struct agent_process *proce
     add_sample(reader, process, origin, message->period, &user);
 }
 
-/* Lets each agent know where its process has an interpreter. */
+/* Lets each agent know where its process has an interpreter, or Go's runtime. */
 static void give_hints(struct agent_reader *reader)
 {
     for (struct process_change change; pipeline_take_change(reader->pipeline, &change);) {
         const struct agent_process *process = map_find_pointer(&reader->processes, change.pid);
-        if (process && change.has_python)
-            agent_channel_hint(reader->channel, process->image, &change.python);
+        if (process)
+            agent_channel_hint(reader->channel, process->image,
+                               change.has_python ? &change.python : NULL, change.go);
     }
 }
 

@@ -41,7 +41,8 @@ struct bpf_capture {
     struct bpf_object *object;
     struct bpf_program *on_sample, *on_tracepoint, *on_probe, *list_sleepers;
     struct bpf_link *on_new_task;
-    int ring_fd, processes_fd, programs_fd;
+    int ring_fd, processes_fd, programs_fd, go_processes_fd;
+    struct map go_pids;           /* a set */
     struct map examined_programs; /* a set */
     struct map tracepoint_fds;    /* by the tracepoint's id */
     uint32_t python_epoch;        /* as the programs have it */
@@ -141,6 +142,7 @@ static struct error *load(struct bpf_capture *capture, const struct bpf_capture_
     }
     capture->ring_fd = bpf_map__fd(ring);
     capture->processes_fd = bpf_object__find_map_fd_by_name(object, "processes");
+    capture->go_processes_fd = bpf_object__find_map_fd_by_name(object, "go_processes");
     capture->programs_fd = bpf_object__find_map_fd_by_name(object, "programs");
     return NULL;
 }
@@ -217,6 +219,7 @@ void bpf_capture_destroy(struct bpf_capture *capture)
     detach_from_tracepoints(&capture->tracepoint_fds);
     map_deinit(&capture->tracepoint_fds);
     map_deinit(&capture->examined_programs);
+    map_deinit(&capture->go_pids);
     bpf_link__destroy(capture->on_new_task);
     bpf_object__close(capture->object);
     vec_for_each (queue, &capture->queues) {
@@ -269,6 +272,17 @@ bool bpf_capture_set_python(struct bpf_capture *capture, int32_t pid,
         return !bpf_map_update_elem(capture->processes_fd, &pid, python, BPF_ANY);
     bpf_map_delete_elem(capture->processes_fd, &pid);
     return true;
+}
+
+void bpf_capture_set_go(struct bpf_capture *capture, int32_t pid, struct go_target go)
+{
+    if (go.curg_offset) {
+        map_insert(&capture->go_pids, pid);
+        bpf_map_update_elem(capture->go_processes_fd, &pid, &go, BPF_ANY);
+    } else if (map_find(&capture->go_pids, pid)) {
+        map_remove(&capture->go_pids, pid);
+        bpf_map_delete_elem(capture->go_processes_fd, &pid);
+    }
 }
 
 void bpf_capture_expect(struct bpf_capture *capture, const char *path)
@@ -343,6 +357,8 @@ static void unpack(const struct captured_thread *thread, struct user_state *stat
             .address = thread->stack_addresses[i], .bytes = data, .size = thread->stack_sizes[i]};
         data += thread->stack_sizes[i];
     }
+    state->outer = cursor_over(data, thread->outer_size, false);
+    data += thread->outer_size;
     state->python = (struct python_frames){.items = (const void *)data,
                                            .count = thread->python_count,
                                            .end = thread->python_end,
@@ -384,7 +400,7 @@ static size_t size_of(const struct captured_thread *thread)
 {
     if (thread->result != CAPTURE_WHOLE)
         return CAPTURE_SHORT_SIZE;
-    return sizeof *thread + thread->stack_sizes[0] + thread->stack_sizes[1] +
+    return sizeof *thread + thread->stack_sizes[0] + thread->stack_sizes[1] + thread->outer_size +
            thread->python_count * sizeof(struct python_raw_frame);
 }
 

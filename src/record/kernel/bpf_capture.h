@@ -30,6 +30,7 @@ int bpf_capture_fd(const struct bpf_capture *capture);
 /* `python` is NULL for a process without an interpreter, or gone. False if the table is full. */
 bool bpf_capture_set_python(struct bpf_capture *capture, int32_t pid,
                             const struct python_target *python);
+void bpf_capture_set_go(struct bpf_capture *capture, int32_t pid, struct go_target go);
 void bpf_capture_set_python_epoch(struct bpf_capture *capture, uint32_t epoch);
 /* If this executable holds an interpreter, even its unseen processes get Python frames. */
 void bpf_capture_expect(struct bpf_capture *capture, const char *path);

@@ -65,6 +65,18 @@ static void take_kernel_frames(struct raw_sample *raw, struct perfdata_array cha
         raw->kernel_depth++;
 }
 
+/* The user's part of a chain starts with the pc, which is left out. */
+static void take_user_chain(struct user_state *state, struct perfdata_array chain)
+{
+    const uint64_t *frames = (const uint64_t *)chain.data;
+    for (size_t at = 0; at + 2 < chain.count && !state->chain; at++) {
+        if (frames[at] == (uint64_t)PERF_CONTEXT_USER) {
+            state->chain = frames + at + 2;
+            state->chain_length = chain.count - at - 2;
+        }
+    }
+}
+
 /* False if the thread has no user side. */
 static bool find_user_state(struct kernel_records *records, const struct perfdata_payload *payload,
                             struct raw_sample *raw, struct user_state *state)
@@ -75,6 +87,7 @@ static bool find_user_state(struct kernel_records *records, const struct perfdat
         state->stacks[0] = (struct stack_copy){.address = state->registers.values[REGISTER_SP],
                                                .bytes = payload->stack.data,
                                                .size = payload->stack.count};
+        take_user_chain(state, payload->chain);
         return true;
     }
     struct bpf_capture *bpf = records->session->bpf;
@@ -339,6 +352,7 @@ void kernel_records_follow_interpreters(struct kernel_records *records)
     for (struct process_change change; pipeline_take_change(records->pipeline, &change);) {
         if (!bpf)
             continue;
+        bpf_capture_set_go(bpf, change.pid, change.go);
         bool has_room =
             bpf_capture_set_python(bpf, change.pid, change.has_python ? &change.python : NULL);
         if (change.has_python) {

@@ -127,8 +127,8 @@ static void read_own_slot(void *context, const struct slot_header *slot)
                         "number; if it is in a container, run corecut there");
     if (!process || slot->pid <= 0 || slot->tid <= 0)
         return;
-    if (process->python)
-        agent_channel_hint(&memory->channel, slot->image, &process->python->interpreter.target);
+    agent_channel_hint(&memory->channel, slot->image,
+                       process->python ? &process->python->interpreter.target : NULL, process->go);
     memory_capture_read_slot(memory, slot,
                              (struct record_origin){.pid = slot->pid,
                                                     .tid = slot->tid,

@@ -6,6 +6,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "python/interpreter.h"
+#include "target/mapped_files.h"
+#include "unwind/go.h"
 
 #define SHORTEST_DELAY ((int64_t)NS_PER_MS)
 #define LONGEST_GLANCE (50 * NS_PER_US)
@@ -60,6 +62,11 @@ static void tell_mappings(struct looker *looker, const struct watched_thread *th
     }
 }
 
+static bool holds_go(void *target, const struct elf_file *file, uint64_t bias)
+{
+    return (*(struct go_target *)target = go_target_of(file, bias)).curg_offset;
+}
+
 /* An interpreter may be loaded at any time, but is most likely to be soon after an exec. */
 static void learn_process(struct looker *looker, struct watched_thread *thread)
 {
@@ -75,14 +82,20 @@ static void learn_process(struct looker *looker, struct watched_thread *thread)
             tell(looker, thread, WATCH_EXEC, 0);
         process->image = thread->status.stat.image;
         process->salt = hash_pair(process->pid, now);
-        process->image_seen_at = process->next_python_search = now;
+        process->image_seen_at = process->next_search = now;
+        process->go = (struct go_target){0};
         process->has_python = is_fork && parent->has_python;
         if (process->has_python)
             process->python = parent->python;
         thread->pointer = 0;
         thread->python = (struct python_thread){0};
     }
-    if (process->has_python || now < process->next_python_search)
+    if (now < process->next_search)
+        return;
+    process->next_search = now + MIN(now - process->image_seen_at, LONGEST_SEARCH_INTERVAL);
+    if (!process->go.curg_offset && (!process->has_python || process->uses_other_stacks))
+        error_destroy(mapped_files_search(thread->tid, holds_go, &process->go));
+    if (process->has_python)
         return;
     if (process->is_newborn && looker->settings->holds_runners)
         tell_mappings(looker, thread);
@@ -92,7 +105,6 @@ static void learn_process(struct looker *looker, struct watched_thread *thread)
     process->has_python = support == PYTHON_SUPPORTED;
     if (process->has_python)
         process->python = found.target;
-    process->next_python_search = now + MIN(now - process->image_seen_at, LONGEST_SEARCH_INTERVAL);
 }
 
 void look_ahead(struct looker *looker)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "python/remote.h"
 #include "python/walker/walker.h"
+#include "unwind/outer/walker.h"
 
 enum { LARGEST_COPY = 1 << 20, UNKNOWN_STACK_COPY = 64 << 10, LARGEST_STACK = 128 << 20 };
 enum { MOST_KNOWN = 1 << 18 };
@@ -17,6 +18,9 @@ struct stack_reader {
     struct target_memory *memory;
     struct buffer *out;
     struct map known;
+    struct outer_walker outer;
+    struct target_memory thread_memory;
+    struct stack_copy copy;
 };
 
 void watch_message_add(struct buffer *out, struct watch_message message, const void *body)
@@ -50,6 +54,14 @@ static void python_host_remember(struct python_walker *walker, uint64_t key)
     if (known->count == MOST_KNOWN)
         map_deinit(known);
     map_insert(known, key);
+}
+
+static bool outer_host_read(struct outer_walker *walker, void *to, uint32_t size, uint64_t from)
+{
+    const struct stack_reader *reader =
+        (const void *)((char *)walker - offsetof(struct stack_reader, outer));
+    return stack_copy_read(&reader->copy, from, to, size) ||
+           memory_read(&reader->thread_memory, to, size, from);
 }
 
 struct stack_reader *stack_reader_create(struct buffer *out)
@@ -100,14 +112,14 @@ static uint64_t pointer_by_id(const struct watched_process *process, pid_t tid, 
     return 0;
 }
 
-static size_t used_size(const struct watched_thread *thread, const struct proc_stat *stat,
-                        uint64_t sp)
+/* 0 if `sp` is in neither the first thread's stack nor this thread's. */
+static uint64_t top_of(const struct watched_thread *thread, uint64_t sp)
 {
-    uint64_t top = stat->stack_start + sizeof top;
+    uint64_t top = thread->status.stat.stack_start + sizeof top;
     /* The C library puts a thread's record just above its stack. A fork may be on such a stack. */
     if (top - sp > LARGEST_STACK)
         top = thread->pointer;
-    return top - sp > LARGEST_STACK ? UNKNOWN_STACK_COPY : MIN(top - sp, LARGEST_COPY);
+    return top - sp > LARGEST_STACK ? 0 : top;
 }
 
 static size_t add_python(struct stack_reader *reader, struct watched_thread *thread,
@@ -145,12 +157,28 @@ void stack_reader_read(struct stack_reader *reader, struct watched_thread *threa
     if (process->has_python && thread->pointer)
         head.python_size = add_python(reader, thread, registers, stack);
     uint64_t sp = registers->values[REGISTER_SP];
-    size_t size = used_size(thread, &thread->status.stat, sp) + HOST_RED_ZONE;
+    struct outer_walker *outer = &reader->outer;
+    reader->thread_memory = memory;
+    reader->copy.size = 0;
+    outer->go = process->go;
+    uint64_t first_top = thread->status.stat.stack_start;
+    outer_begin(outer, thread->pointer, first_top && first_top <= UINT32_MAX);
+    uint64_t top = outer_top_of(outer, sp) ?: top_of(thread, sp);
+    if (!top && !process->uses_other_stacks) {
+        thread->process->uses_other_stacks = true;
+        thread->process->next_search = 0;
+    }
+    size_t size = (top ? MIN(top - sp, LARGEST_COPY) : UNKNOWN_STACK_COPY) + HOST_RED_ZONE;
     char *bytes = buffer_reserve(stack, size);
     head.address = sp - HOST_RED_ZONE;
     head.size = memory_read_some(&memory, bytes, size, head.address);
     if (!head.size)
         head.size = memory_read_some(&memory, bytes, size - HOST_RED_ZONE, head.address = sp);
     stack->size += head.size;
+    reader->copy = (struct stack_copy){.address = head.address, .bytes = bytes, .size = head.size};
+    outer_note_copy(outer, 0, (struct stack_extent){head.address, head.size}, top);
+    head.outer_size = outer_capture(outer, sp, registers->values[REGISTER_FP],
+                                    top_of(thread, outer->system[GO_SAVED_SP]), head.python_size);
+    buffer_add(stack, &outer->header, head.outer_size);
     memcpy(stack->data + start, &head, sizeof head);
 }

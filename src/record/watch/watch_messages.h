@@ -27,9 +27,10 @@ struct watch_message {
     char comm[16];
 };
 
-/* The start of a struct python_stack follows, and then the bytes of the thread's stack. */
+/* The start of a struct python_stack follows, then the bytes of the thread's stack, and then what
+ * unwind/outer/capture.h describes. */
 struct watched_stack {
     struct registers registers;
-    uint64_t address, size;
+    uint64_t address, size, outer_size;
     uint64_t python_size; /* 0 without an interpreter */
 };

@@ -238,6 +238,8 @@ static void take_stack(struct watch_source *watch, struct followed_thread *threa
                                             .bytes = (const char *)python + head->python_size,
                                             .size = head->size},
                               .has_python = head->python_size};
+    user.outer =
+        cursor_over((const char *)user.stacks[0].bytes + head->size, head->outer_size, false);
     if (user.has_python)
         user.python = (struct python_frames){.items = python->frames,
                                              .count = python->count,

@@ -1,6 +1,7 @@
 /* The threads and processes that the watcher follows, and how it finds new ones. */
 #pragma once
 
+#include "arch/go_target.h"
 #include "base/containers/map.h"
 #include "python/walker/capture.h"
 #include "record/watch/thread_times.h"
@@ -16,7 +17,9 @@ struct watched_process {
     uint64_t salt;
     bool has_python;
     struct python_target python;
-    uint64_t image_seen_at, next_python_search;
+    struct go_target go;
+    bool uses_other_stacks; /* a thread was seen on one that is not its own */
+    uint64_t image_seen_at, next_search;
 };
 
 struct watched_thread {

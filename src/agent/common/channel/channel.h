@@ -17,6 +17,7 @@
 
 #include <stdatomic.h>
 
+#include "arch/go_target.h"
 #include "arch/host.h"
 #include "inject/shared_header.h"
 #include "python/walker/capture.h"
@@ -47,10 +48,12 @@ struct channel_settings {
     char board_address[32]; /* of the struct block_board */
 };
 
-/* An interpreter that exports no symbols, which only the recorder can find. */
+/* What only the recorder can find: an interpreter that exports no symbols, and Go's runtime. */
 struct channel_hint {
     _Atomic uint64_t image;
     struct python_target target;
+    _Atomic uint64_t go_image;
+    struct go_target go;
 };
 
 struct channel {
@@ -103,7 +106,8 @@ struct mapping_message {
     char path[];
 };
 
-/* The Python frames follow, and then the bytes of each stack. */
+/* The Python frames follow, then the bytes of each stack, and then what unwind/outer/capture.h
+ * describes. */
 struct sample_message {
     uint64_t period;
     uint64_t ticked; /* the length of the ticks that `period` stands for; 0 for another clock */
@@ -112,6 +116,7 @@ struct sample_message {
     struct {
         uint64_t address, size;
     } stacks[2];
+    uint64_t outer_size;
     uint64_t held_gil;
     uint32_t python_count, python_end;
     uint32_t has_python;

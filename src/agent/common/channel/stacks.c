@@ -3,6 +3,7 @@
 #include "agent/common/process.h"
 #include "base/macros.h"
 #include "python/walker/walker.h"
+#include "unwind/outer/walker.h"
 
 enum { KNOWN_SETS = 2048, LARGEST_SIGNAL_FRAME = 16 << 10 };
 
@@ -10,6 +11,7 @@ struct workspace {
     struct python_walker walker; /* first, so that the python_host functions find the rest */
     struct agent_thread *thread;
     uint64_t known[KNOWN_SETS][2];
+    struct outer_walker outer;
 };
 
 const size_t stacks_workspace_size = sizeof(struct workspace);
@@ -51,11 +53,10 @@ struct python_thread *stacks_python_thread(void *workspace)
     return &((struct workspace *)workspace)->walker.thread;
 }
 
-static const struct python_stack *
-walk_python(struct agent_thread *thread, struct workspace *workspace, const ucontext_t *context)
+static const struct python_stack *walk_python(struct workspace *workspace,
+                                              const ucontext_t *context)
 {
     struct python_walker *walker = &workspace->walker;
-    workspace->thread = thread;
     walker->target = process.python;
     walker->thread_pointer = machine_thread_pointer();
     walker->salt = process.image;
@@ -69,7 +70,7 @@ walk_python(struct agent_thread *thread, struct workspace *workspace, const ucon
 /* The part of a stack that is to be copied. */
 struct stack_range {
     uint64_t address, size;
-    bool has_known_top;
+    uint64_t top; /* 0 if it is not known */
 };
 
 /* What is in use from `sp` up. `top` is 0 for a stack of unknown extent. */
@@ -80,7 +81,7 @@ static struct stack_range range_from(struct agent_thread *thread, uint64_t sp, u
         address = sp & ~(uint64_t)7;
     uint64_t size = top ? MIN(top - address, process.settings.stack_size) & ~(uint64_t)7
                         : process.settings.unknown_stack_size;
-    return (struct stack_range){.address = address, .size = size, .has_known_top = top};
+    return (struct stack_range){.address = address, .size = size, .top = top};
 }
 
 /* 0 if `sp` is in some other stack, such as a coroutine's. */
@@ -106,9 +107,11 @@ static uint64_t find_interrupted_sp(struct agent_thread *thread, const stack_t *
     return 0;
 }
 
-static void find_stacks(struct agent_thread *thread, const ucontext_t *context,
-                        struct stack_range ranges[2])
+/* Returns the SP of the code that runs, or that a handler has interrupted. */
+static uint64_t find_stacks(struct workspace *workspace, const ucontext_t *context,
+                            struct stack_range ranges[2])
 {
+    struct agent_thread *thread = workspace->thread;
     uint64_t sp = machine_stack_pointer(context);
     const stack_t *alternate = &context->uc_stack;
     if (sp - (uint64_t)alternate->ss_sp < alternate->ss_size) {
@@ -116,30 +119,72 @@ static void find_stacks(struct agent_thread *thread, const ucontext_t *context,
         sp = find_interrupted_sp(thread, alternate, sp);
     }
     if (sp)
-        *ranges = range_from(thread, sp, own_top(thread, sp));
+        *ranges =
+            range_from(thread, sp, outer_top_of(&workspace->outer, sp) ?: own_top(thread, sp));
+    return sp;
+}
+
+static bool outer_host_read(struct outer_walker *walker, void *to, uint32_t size, uint64_t from)
+{
+    const struct workspace *workspace =
+        (const void *)((char *)walker - offsetof(struct workspace, outer));
+    struct agent_thread *thread = workspace->thread;
+    /* The stacks that are in use stay mapped. A frame pointer may lead anywhere. */
+    bool stays =
+        (own_top(thread, from) && from >= walker->copies[0].address) || outer_top_of(walker, from);
+    return (stays ? read_own : read_shared)(&thread->pages, to, size, from);
+}
+
+/* Another process may take the hint's place, so it is kept. */
+static struct go_target known_go(void)
+{
+    static struct go_target go;
+    const struct channel_hint *hint = &process.channel->hints[process.image % CHANNEL_HINTS];
+    if (!go.curg_offset && hint->go_image == process.image)
+        go = hint->go;
+    return go;
+}
+
+/* Returns the size of what was captured beyond the ranges. */
+static size_t survey_stacks(struct workspace *workspace, const ucontext_t *context,
+                            struct stack_range ranges[2])
+{
+    struct outer_walker *outer = &workspace->outer;
+    outer->go = known_go();
+    outer_begin(outer, machine_thread_pointer(), false);
+    uint64_t sp = find_stacks(workspace, context, ranges);
+    for (unsigned i = 0; i < 2; i++)
+        outer_note_copy(outer, i, (struct stack_extent){ranges[i].address, ranges[i].size},
+                        ranges[i].top);
+    struct registers registers;
+    machine_read_registers(context, &registers);
+    return outer_capture(outer, sp, registers.values[REGISTER_FP],
+                         own_top(workspace->thread, outer->system[GO_SAVED_SP]),
+                         process.has_python);
 }
 
 static size_t copy_stack(struct agent_thread *thread, struct stack_range range, void *to)
 {
-    return range.has_known_top || !range.size
+    return range.top || !range.size
                ? read_own_prefix(&thread->pages, to, range.size, range.address)
                : read_shared_prefix(&thread->pages, to, range.size, range.address);
 }
 
-struct sample_message *stacks_write(struct agent_thread *thread, void *workspace,
+struct sample_message *stacks_write(struct agent_thread *thread, void *memory,
                                     const ucontext_t *context, enum message_kind kind,
                                     const void *prefix, size_t prefix_size)
 {
+    struct workspace *workspace = memory;
+    workspace->thread = thread;
     bool has_stack = process.settings.stack_size;
     const struct python_stack *python =
-        has_stack && process.has_python ? walk_python(thread, workspace, context) : NULL;
+        has_stack && process.has_python ? walk_python(workspace, context) : NULL;
     size_t frames_size = python ? python->count * sizeof *python->frames : 0;
     size_t size = sizeof(struct sample_message) + frames_size;
     struct stack_range ranges[2] = {0};
-    if (has_stack)
-        find_stacks(thread, context, ranges);
-    char *room =
-        writer_reserve(&thread->writer, prefix_size + size + ranges[0].size + ranges[1].size);
+    size_t outer_size = has_stack ? survey_stacks(workspace, context, ranges) : 0;
+    char *room = writer_reserve(&thread->writer,
+                                prefix_size + size + ranges[0].size + ranges[1].size + outer_size);
     if (!room)
         return NULL;
     machine_copy(room, (uint64_t)prefix, prefix_size);
@@ -158,6 +203,8 @@ struct sample_message *stacks_write(struct agent_thread *thread, void *workspace
         sample->stacks[i].size = copy_stack(thread, ranges[i], (uint8_t *)sample + size);
         size += sample->stacks[i].size;
     }
-    writer_add(&thread->writer, kind, prefix_size + size);
+    sample->outer_size = outer_size;
+    machine_copy((uint8_t *)sample + size, (uint64_t)&workspace->outer.header, outer_size);
+    writer_add(&thread->writer, kind, prefix_size + size + outer_size);
     return sample;
 }

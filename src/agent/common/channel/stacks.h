@@ -14,6 +14,6 @@ struct python_thread *stacks_python_thread(void *workspace);
  * Adds a message of the prefix and a sample. The caller may fill in more of the sample until the
  * slot is sent. NULL if the channel is full.
  */
-struct sample_message *stacks_write(struct agent_thread *thread, void *workspace,
+struct sample_message *stacks_write(struct agent_thread *thread, void *memory,
                                     const ucontext_t *context, enum message_kind kind,
                                     const void *prefix, size_t prefix_size);

@@ -1,0 +1,146 @@
+/*
+ * Follows frame pointers where rules end. In a function that keeps none, the register may point at
+ * the link of some outer frame, and the frames between would vanish. So each link has to be shown
+ * to be the frame's own, or else the stack gets a gap.
+ */
+#include "unwind/walk.h"
+
+enum { LARGEST_SEARCH = 64 << 10 };
+
+uint64_t direct_callee(struct walk *walk, uint64_t return_address)
+{
+    enum { DIRECT_CALL_SIZE = 5 };
+    const struct loaded_code *code = walk_find_code(walk, return_address - 1);
+    if (!code || !code->file)
+        return 0;
+    uint64_t at = return_address - code->bias - DIRECT_CALL_SIZE;
+    struct cursor bytes = elf_file_bytes_at(code->file, at);
+    struct instruction call;
+    bool is_direct = walk->input->arch->decode(bytes.next, cursor_left(&bytes), at, &call) &&
+                     call.flow == FLOW_CALL && !call.indirect && call.length == DIRECT_CALL_SIZE;
+    return is_direct ? call.target + code->bias : 0;
+}
+
+bool follow_link(struct walk *walk, const struct position *callee, struct position *caller,
+                 uint64_t *cfa)
+{
+    const struct arch *arch = callee->machine.arch;
+    int word = (int)arch->word_size;
+    struct position linked = *callee;
+    linked.rule = (struct rule){.kind = RULE_COMPACT,
+                                .go_role = callee->rule.go_role,
+                                .cfa_register = arch->fp,
+                                .cfa_offset = 2 * word,
+                                .return_offset = (int16_t)-word,
+                                .saved_count = 1,
+                                .saved = {{.number = arch->fp, .words_from_cfa = -2}}};
+    linked.machine.registers.known &= ~arch->kept_by_calls | REGISTER_BIT(arch->fp) |
+                                      REGISTER_BIT(arch->sp) | REGISTER_BIT(arch->pc);
+    return MACHINE_REGISTER(&linked.machine, fp) % word == 0 &&
+           walk_step_by_rule(walk, &linked, caller, cfa) == STEP_TAKEN;
+}
+
+/*
+ * Whether a word of the stack may be the address that the code at `pc` returns to. Stacks hold many
+ * stale ones. If the link's function starts at `entry`, any other that holds `pc` starts later.
+ */
+static bool may_return_to(struct walk *walk, uint64_t word, uint64_t entry, uint64_t pc)
+{
+    const struct loaded_code *code = walk_find_code(walk, word - 1);
+    if (!code || !code->file)
+        return code;
+    if (rule_cache_get(walk->cache, walk->input->arch, code, word, FOR_RETURN_ADDRESS)->kind ==
+        RULE_NO_CALLER)
+        return false;
+    uint64_t target = entry ? direct_callee(walk, word) : 0;
+    return !target || (target > entry && target <= pc);
+}
+
+/* A frame between this one and the link would have left a return address there. */
+static bool is_next_link(struct walk *walk, const struct position *callee, uint64_t entry)
+{
+    struct machine machine = callee->machine;
+    uint64_t sp = MACHINE_REGISTER(&machine, sp);
+    uint64_t link = MACHINE_REGISTER(&machine, fp);
+    uint64_t pc = MACHINE_REGISTER(&machine, pc);
+    if (link - sp > LARGEST_SEARCH)
+        return false;
+    for (uint64_t at = sp, word; at < link; at += machine.arch->word_size)
+        if (!machine_read_word(&machine, at, &word) || may_return_to(walk, word, entry, pc))
+            return false;
+    return true;
+}
+
+/* Between its push of the frame pointer and its next instruction, a leaf has the link at SP. */
+static bool leave_prologue(struct walk *walk, const struct position *callee,
+                           struct position *caller, uint64_t *cfa)
+{
+    struct position started = *callee;
+    struct machine *machine = &started.machine;
+    uint64_t top;
+    if (callee->is_return_address ||
+        !machine_read_word(machine, MACHINE_REGISTER(machine, sp), &top) ||
+        top != MACHINE_REGISTER(machine, fp))
+        return false;
+    MACHINE_REGISTER(machine, fp) = MACHINE_REGISTER(machine, sp);
+    return follow_link(walk, &started, caller, cfa);
+}
+
+/* Go's frames all have a link, and so has a function that realigns its stack. */
+static bool is_known_to_link(const struct walk *walk, const struct position *position)
+{
+    const struct rule *rule = &position->rule;
+    if (rule->kind != RULE_ROW)
+        return rule->has_link;
+    const struct frame_row *row = &walk->cache->rows.items[rule->row];
+    return !row->is_signal_frame &&
+           row->registers[position->machine.arch->fp].kind == RECOVER_AT_EXPRESSION;
+}
+
+/* The kernel's chain ends in the C library's caller of main or of a thread's function. */
+static bool starts_thread(struct walk *walk, const struct position *position)
+{
+    const struct outer_memory *outer = walk->input->outer;
+    if (!outer || !outer->links.count || !position->is_return_address)
+        return false;
+    struct position asked = *position;
+    walk_find_rule(walk, &asked, AT_END_OF_CHAIN);
+    return asked.rule.kind == RULE_ROOT;
+}
+
+int step_by_frame_pointer(struct walk *walk, const struct position *callee, struct position *caller,
+                          int failure, struct native_frame *frame)
+{
+    const struct rule *rule = &callee->rule;
+    bool has_link = is_known_to_link(walk, callee);
+    if (failure == UNWIND_STACK_ENDED && rule->is_described && starts_thread(walk, callee))
+        return UNWIND_ROOT;
+    uint64_t cfa;
+    if (!(!rule->is_described && walk->input->follows_frame_pointers &&
+          leave_prologue(walk, callee, caller, &cfa)) &&
+        !follow_link(walk, callee, caller, &cfa))
+        return failure;
+    uint64_t pc = MACHINE_REGISTER(&callee->machine, pc);
+    uint64_t entry = direct_callee(walk, MACHINE_REGISTER(&caller->machine, pc));
+    const struct loaded_code *code = walk_find_code(walk, pc - callee->is_return_address);
+    bool is_generated = !code || !code->file;
+    bool may_be_entry = !is_generated && entry >= code->start && entry <= pc;
+    /* A link between two frames of undescribed code shows that such code keeps frame pointers. */
+    bool is_in_chain = walk->input->follows_frame_pointers && !rule->is_described &&
+                       (callee->keeps_frame_pointer || !caller->rule.is_described);
+    if (has_link || is_in_chain || is_next_link(walk, callee, may_be_entry ? entry : 0)) {
+        caller->keeps_frame_pointer = is_in_chain;
+        frame->cfa = cfa;
+        return STEP_TAKEN;
+    }
+    /*
+     * Nothing calls generated code by name, so that link is another function's. A small stub leaves
+     * the register alone, but code that makes calls may have put anything in it.
+     */
+    if (!walk->input->follows_frame_pointers ||
+        (is_generated && entry && callee->is_return_address))
+        return failure == UNWIND_BAD_FRAME ? UNWIND_NO_RULE : failure;
+    caller->keeps_frame_pointer = false;
+    frame->lacks_caller = true;
+    return STEP_TAKEN;
+}

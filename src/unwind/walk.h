@@ -1,0 +1,56 @@
+/* One stack while it is being unwound, for this folder alone. */
+#pragma once
+
+#include "unwind/machine.h"
+
+enum { RECENT_CODE_COUNT = 4 };
+
+#define MACHINE_REGISTER(machine, role) (machine)->registers.values[(machine)->arch->role]
+
+/* One frame, with what it takes to leave it. */
+struct position {
+    struct machine machine;
+    bool is_return_address;
+    bool keeps_frame_pointer; /* as the undescribed code that it called has shown */
+    struct rule rule;
+};
+
+struct walk {
+    struct rule_cache *cache;
+    const struct unwind_input *input;
+    struct loaded_code recent[RECENT_CODE_COUNT];
+    unsigned lookups, switches;
+    size_t prefetched; /* bytes of the first stack */
+    uint64_t lowest_sp;
+    /* Where the goroutine waits for the frames on the thread's own stack; 0 if not known. */
+    uint64_t goroutine_sp;
+    bool has_left_goroutine; /* a frame of Go's scheduler was passed */
+};
+
+/* How a step ended: with a caller, or as one of enum unwind_end. */
+enum { STEP_TAKEN = -1 };
+
+/* unwind.c */
+/* NULL where no code is mapped. The result lasts until the next call on `walk`. */
+const struct loaded_code *walk_find_code(struct walk *walk, uint64_t address);
+void walk_find_rule(struct walk *walk, struct position *position, unsigned use);
+/* Sets `*cfa` if it gets that far. */
+int walk_step_by_rule(struct walk *walk, struct position *callee, struct position *caller,
+                      uint64_t *cfa);
+/* Counts a change of stacks, which may lead anywhere. False once there have been too many. */
+bool walk_switch_stacks(struct walk *walk);
+
+/* frame_pointers.c */
+/* What the instruction before a return address calls by name, or 0. */
+uint64_t direct_callee(struct walk *walk, uint64_t return_address);
+/* Goes where the frame pointer leads, without asking whose it is. */
+bool follow_link(struct walk *walk, const struct position *callee, struct position *caller,
+                 uint64_t *cfa);
+/* For a frame whose rule ended in `failure`, which is the result if the link is of no help. */
+int step_by_frame_pointer(struct walk *walk, const struct position *callee, struct position *caller,
+                          int failure, struct native_frame *frame);
+
+/* go.c */
+/* For a rule whose role is GO_SWITCHES or a later one. */
+int step_across_go_stacks(struct walk *walk, struct position *callee, struct position *caller,
+                          struct native_frame *frame);

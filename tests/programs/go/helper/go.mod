@@ -1,0 +1,3 @@
+module example.org/helper
+
+go 1.19
