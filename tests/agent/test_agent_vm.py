@@ -23,9 +23,9 @@ BLOCK = """
 import corecut, os, time
 def spin(end):
     while time.thread_time() < end: sum(range(50000))
-def in_fork(): spin(0.5)
+def in_fork(): spin(1.5)
 with corecut.record(memory=True):
-    spin(time.thread_time() + 1)
+    spin(time.thread_time() + 1.5)
     kept = bytearray(30 << 20)
     if not os.fork():
         in_fork()

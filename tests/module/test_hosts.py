@@ -80,7 +80,7 @@ def test_the_magic_shows_the_page_and_keeps_the_cells_result_and_exception(tmp_p
         "    end = time.thread_time() + 0.2\n"
         "    while time.thread_time() < end: sum(range(5000))",
         "%%corecut\ncrunch()\nanswer = 6\nanswer * 7",
-        "%%corecut --wall -o kept.data\ntime.sleep(0.1)\n1 / (answer - 6)",
+        "%%corecut --wall -o kept.data\ntime.sleep(0.5)\n1 / (answer - 6)",
     ]
     driver = shutil.copy(PROGRAMS / "module" / "notebook.py", tmp_path)
     python = need_python("system", "ipykernel")
@@ -88,9 +88,11 @@ def test_the_magic_shows_the_page_and_keeps_the_cells_result_and_exception(tmp_p
     _, plain, failing = json.loads(result.stdout)
     assert plain["execute_result"]["data"]["text/plain"] == "42"
     shown = plain["display_data"]["data"]
-    assert "crunch" in shown["text/plain"]
+    assert re.search(r"crunch +<cell 1>:4 ", shown["text/plain"])
+    assert "<module>  (<cell 2>)" in shown["text/plain"]
+    assert "Blocked event loop" not in shown["text/plain"]
     page = html.unescape(re.fullmatch(r'<iframe [^>]*srcdoc="([^"]*)".*', shown["text/html"])[1])
     assert page.lower().startswith("<!doctype html>") and "crunch" in page
     assert failing["error"]["ename"] == "ZeroDivisionError"
-    assert "waiting" in failing["display_data"]["data"]["text/plain"]
+    assert re.search(r"<cell 3>:2 +waiting", failing["display_data"]["data"]["text/plain"])
     assert [path.name for path in tmp_path.glob("*.data")] == ["kept.data"]

@@ -52,9 +52,12 @@ uint64_t loop_step_of(struct task_table *tasks, const struct traced_process *pro
     struct python_frames tail = python_frames_tail(python);
     if (!tail.count || !process->python)
         return 0;
+    const struct python_codes *codes = &tasks->mixer.codes;
+    /* Every cell of a notebook holds up the kernel's loop, and is meant to. */
+    if (has_method(codes, frames, "IPython/core/interactiveshell.py", "InteractiveShell.run_code"))
+        return 0;
     if (tail.count > 1)
         return tail.items->key;
-    const struct python_codes *codes = &tasks->mixer.codes;
     if (!has_method(codes, frames, "asyncio/events.py", "Handle._run") &&
         !is_called_by_uvloop(process, frames))
         return 0;

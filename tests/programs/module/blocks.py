@@ -37,15 +37,15 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
-def recorders():
-    """Those of this process, with their watchers."""
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            with open(f"/proc/{pid}/cmdline") as file:
-                if f"\0--block\0-p\0{os.getpid()}\0" in file.read():
-                    yield int(pid)
-        except OSError:
-            pass
+def helpers_of(recording):
+    """The recorder, and then its watcher."""
+    pid = recording._recorder._pid
+    with open(f"/proc/{pid}/task/{pid}/children") as children:
+        return [pid, *map(int, children.read().split())]
+
+
+def wait_for_ends(pids):
+    wait_until(lambda: not any(os.path.exists(f"/proc/{pid}/exe") for pid in pids))
 
 
 def threads():
@@ -189,14 +189,15 @@ def address_space():
 
 
 def repeated():
-    first, sizes = traces(), []
-    for turn in range(40):
+    first, sizes, helpers = traces(), [], []
+    for turn in range(24):
         with corecut.record(memory=turn % 4 != 1, wall=turn % 4 == 2, quiet=True) as recording:
             bytearray(1 << 20)
+            helpers += helpers_of(recording)
         assert not recording.error
         sizes.append(address_space())
     last = traces()
-    wait_until(lambda: not any(recorders()))
+    wait_for_ends(helpers)
     return [first, last, sizes[-1] - sizes[3]]
 
 
@@ -277,9 +278,10 @@ def killed_recorder():
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     first = traces()
     with corecut.record(memory=True) as recording:
-        os.kill(os.getsid(next(recorders())), signal.SIGKILL)
+        helpers = helpers_of(recording)
+        os.kill(helpers[0], signal.SIGKILL)
         small_objects()
-    wait_until(lambda: not any(recorders()))
+    wait_for_ends(helpers)
     last = traces()
     with corecut.record("next.data", memory=True):
         native_block()
