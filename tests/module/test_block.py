@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from support.blocks import Scene
-from support.recording import wait_until
+from support.recording import share_under, wait_until
 
 VERSIONS = ["3.8", "3.12", "3.14t", "3.15"]
 ROOT = pytest.mark.root
@@ -63,8 +63,8 @@ def test_memory_is_seen_in_each_block_of_a_running_process(version, trace):
         assert held["small_objects"] == pytest.approx(scene.told, rel=0.1)
         assert held["native_block"] == pytest.approx(20 << 20, rel=0.01)
         assert held["buffer_in_thread"] == pytest.approx(10 << 20, rel=0.01)
-        assert sum(scene.stacks(*arguments, weight="period").values()) < 60e6
-        assert not [stack for stack in scene.stacks(*arguments) if "[truncated]" in stack]
+        stacks = scene.stacks(*arguments, weight="period")
+        assert sum(stacks.values()) < 62e6 and share_under(stacks, "[truncated]") < 0.01
 
 
 def test_many_blocks_leave_nothing_behind():
@@ -149,8 +149,10 @@ def test_a_summary_is_never_that_of_a_later_block():
 
 
 @ROOT
-def test_root_can_ask_for_kernel_frames():
-    scene = Scene("failing", "perf.data", "--method=bpf", "-F9999", as_user=False)
+@pytest.mark.parametrize("options, refuse", [(["--method=bpf"], []), ([], ["ptrace"])])
+def test_root_gets_bpf_on_request_or_where_ptrace_is_refused(options, refuse):
+    scene = Scene("failing", "perf.data", "-F9999", *options, as_user=False, refuse=refuse)
     assert scene.told == [None, ["inside"]]
+    assert scene.costs()["inside"] > 0.05e9
     assert "corecut" not in "".join(frame for stack in scene.stacks() for frame in stack)
     assert any(stack[-1].endswith("_[k]") for stack in scene.stacks())

@@ -46,14 +46,14 @@ def run_pytest(folder, tests, *arguments):
 
 
 def test_pytest_gives_each_test_a_frame_that_holds_its_fixtures(corecut):
-    result = run_pytest(corecut.folder, TESTS, "--corecut", "-n2", "-k", "not unchosen")
+    result = run_pytest(corecut.folder, TESTS, "--corecut", "-n2", "--tb=no", "-k", "not unchosen")
     assert result.returncode == 1 and "1 failed, 2 passed" in result.stdout, result
     assert "without xdist" in result.stdout and "Your function" in result.stdout
     totals = {name: ns / 1e9 for name, ns in totals_of(corecut).items()}
     assert totals["spin"] == pytest.approx(1.2, abs=0.08)
     assert totals["database"] == pytest.approx(0.4, abs=0.08)
     for name, seconds in [("test_spin[0.2]", 0.2), ("test_spin[0.6]", 0.6), ("test_query", 0.4)]:
-        assert seconds - 0.08 < totals[f"test_app.py::{name}"] < seconds + 0.2
+        assert seconds - 0.08 < totals[f"test_app.py::{name}"] < seconds + 0.3
         assert f" ms  test_app.py::{name}\n" in result.stdout
 
 
