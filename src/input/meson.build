@@ -9,6 +9,7 @@ core_sources += files(
   'perf/description.c',
   'perf/dump_unwinder.c',
   'perf/heap_reader.c',
+  'perf/jit_timeline.c',
   'perf/lookahead.c',
   'perf/perf_data.c',
   'perf/repeats.c',

@@ -30,6 +30,7 @@ struct module {
     string_id build_id; /* in hex, or empty */
     /* A Python file's path from the folder that it was imported from, if the input states it. */
     string_id import_name;
+    uint32_t jit_runtime; /* of JIT memory: enum jit_runtime */
 };
 
 struct function {

@@ -11,6 +11,7 @@ core_sources += files(
   'names/cython.c',
   'names/installed_path.c',
   'names/java.c',
+  'names/jit.c',
   'names/namesakes.c',
   'names/python_file.c',
   'names/short_name.c',

@@ -192,6 +192,27 @@ struct error *elf_file_adopt_memory(void *image, size_t size, const char *name,
     return adopt((struct elf_file){.image = image, .size = size}, name, file);
 }
 
+void elf_file_load_section(struct elf_file *file, const struct elf_section *section,
+                           const void *bytes)
+{
+    struct cursor content = bytes_in_file(file, section->offset, section->size);
+    if (content.failed || file->is_mapped)
+        return;
+    /* Names point into the image, and must keep their ends. */
+    vec_for_each (other, &file->sections)
+        if (other->type == SHT_STRTAB && other->offset < section->offset + section->size &&
+            section->offset < other->offset + other->size)
+            return;
+    memcpy((void *)content.start, bytes, section->size);
+    vec_push(&file->segments,
+             (struct elf_segment){.type = PT_LOAD,
+                                  .flags = PF_R | (section->flags & SHF_EXECINSTR ? PF_X : 0),
+                                  .address = section->address,
+                                  .offset = section->offset,
+                                  .file_size = section->size,
+                                  .memory_size = section->size});
+}
+
 struct elf_file *elf_file_open_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

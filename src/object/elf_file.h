@@ -47,6 +47,12 @@ struct error *elf_file_open_memory(const void *image, size_t size, const char *n
 /* Takes over an image from malloc, also if it fails. */
 struct error *elf_file_adopt_memory(void *image, size_t size, const char *name,
                                     struct elf_file **file) MUST_CHECK;
+/*
+ * For an object in memory that a JIT compiler has loaded: replaces a section's content with the
+ * relocated `bytes`, and makes it a segment at its address.
+ */
+void elf_file_load_section(struct elf_file *file, const struct elf_section *section,
+                           const void *bytes);
 /* For a file that is past the limit on unpacking. It carries EFBIG. */
 struct error *elf_error_too_large(const char *name) MAKES_ERROR;
 /* The running kernel's vDSO, or NULL. */

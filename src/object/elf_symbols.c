@@ -106,7 +106,8 @@ static void lay_out_module(const struct elf_file *file, struct map *starts)
     vec_for_each (section, &file->sections) {
         if (!(section->flags & SHF_EXECINSTR) || text_starts_with(section->name, ".init"))
             continue;
-        next = ROUND_UP(next, section->alignment ?: 1);
+        /* A JIT compiler states where it has put its objects. */
+        next = file->segments.count ? section->address : ROUND_UP(next, section->alignment ?: 1);
         map_insert(starts, section - file->sections.items)->value = next;
         next += section->size;
     }

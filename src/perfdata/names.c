@@ -1,5 +1,6 @@
 #include "perfdata/names.h"
 
+#include "base/alloc.h"
 #include "base/codec/cursor.h"
 
 static const char names_magic[8] = "corecut";
@@ -14,6 +15,7 @@ enum entry_kind {
     ENTRY_THREAD,
     ENTRY_MEMORY,
     ENTRY_STALL,
+    ENTRY_JIT_CODE,
 };
 
 enum { EXCLUDES_KERNEL = 1, EXCLUDES_USER = 2, HAS_IN_STEP = 4 };
@@ -62,7 +64,8 @@ static bool decode_binary(struct names_decoder *decoder, struct cursor *entry)
         return false;
     memcpy(binary.build_id, build_id, binary.build_id_size);
     decoder->binary_count++;
-    decoder->visitor.binary(decoder->visitor.context, &binary);
+    if (decoder->visitor.binary)
+        decoder->visitor.binary(decoder->visitor.context, &binary);
     return true;
 }
 
@@ -193,6 +196,30 @@ static bool decode_stall(struct names_decoder *decoder, struct cursor *entry)
     return true;
 }
 
+static bool decode_jit_code(struct names_decoder *decoder, struct cursor *entry)
+{
+    uint64_t binary = cursor_uleb128(entry);
+    struct jit_code code = {.start = cursor_uleb128(entry)};
+    code.size = cursor_uleb128(entry);
+    code.since = cursor_uleb128(entry);
+    code.name = cursor_string(entry);
+    uint64_t count = cursor_uleb128(entry);
+    SCOPED(vec_deinit) VEC(struct jit_line) lines = {0};
+    for (struct jit_line line = {.file = ""}; !entry->failed && lines.count < count;) {
+        line.offset += cursor_uleb128(entry);
+        line.line = cursor_uleb128(entry);
+        const char *file = cursor_string(entry);
+        line.file = *file ? file : line.file;
+        vec_push(&lines, line);
+    }
+    if (entry->failed || binary >= decoder->binary_count)
+        return false;
+    code.lines = lines.items;
+    code.line_count = lines.count;
+    decoder->visitor.jit_code(decoder->visitor.context, binary, &code);
+    return true;
+}
+
 static bool (*const decoders[])(struct names_decoder *decoder, struct cursor *entry) = {
     [ENTRY_BINARY] = decode_binary,
     [ENTRY_FUNCTION] = decode_function,
@@ -203,6 +230,7 @@ static bool (*const decoders[])(struct names_decoder *decoder, struct cursor *en
     [ENTRY_THREAD] = decode_thread,
     [ENTRY_MEMORY] = decode_memory,
     [ENTRY_STALL] = decode_stall,
+    [ENTRY_JIT_CODE] = decode_jit_code,
 };
 
 struct error *names_decode(struct names_decoder *decoder, const void *body, size_t size)
@@ -216,7 +244,9 @@ struct error *names_decode(struct names_decoder *decoder, const void *body, size
                          version, NAMES_VERSION);
     for (uint8_t kind; (kind = cursor_u8(&record));) {
         struct cursor entry = cursor_slice(&record, cursor_uleb128(&record));
-        if (kind < COUNT_OF(decoders) ? !decoders[kind](decoder, &entry) : entry.failed)
+        bool is_wanted = decoder->visitor.binary ? kind < COUNT_OF(decoders)
+                                                 : kind == ENTRY_BINARY || kind == ENTRY_JIT_CODE;
+        if (is_wanted ? !decoders[kind](decoder, &entry) : entry.failed)
             return error_new("a record of names is damaged");
     }
     return NULL;
@@ -377,6 +407,30 @@ void names_add_stall(struct names_encoder *encoder, const struct embedded_stall 
         buffer_add_uleb128(entry, at->offset - (at->binary_plus_one ? 0 : SYNTHETIC_BASE));
     }
     end_entry(encoder, ENTRY_STALL);
+}
+
+void names_add_jit_code(struct names_encoder *encoder, uint32_t binary, const struct jit_code *code)
+{
+    struct buffer *entry = &encoder->entry;
+    buffer_add_uleb128(entry, binary);
+    buffer_add_uleb128(entry, code->start);
+    buffer_add_uleb128(entry, code->size);
+    buffer_add_uleb128(entry, code->since);
+    add_string(entry, code->name);
+    SCOPED(buffer_deinit) struct buffer lines = {0};
+    size_t count = 0;
+    struct jit_line last = {.file = ""};
+    for (bool has_room = true; has_room && count < code->line_count; last = code->lines[count++]) {
+        const struct jit_line *line = &code->lines[count];
+        const char *file = line->file == last.file ? "" : line->file;
+        has_room = lines.size + strlen(file) < LONGEST_STRING;
+        buffer_add_uleb128(&lines, line->offset - last.offset);
+        buffer_add_uleb128(&lines, has_room ? line->line : 0);
+        add_string(&lines, has_room ? file : "");
+    }
+    buffer_add_uleb128(entry, count);
+    buffer_add(entry, lines.data, lines.size);
+    end_entry(encoder, ENTRY_JIT_CODE);
 }
 
 void names_add_feature(struct names_encoder *encoder, unsigned feature, const void *data,

@@ -11,6 +11,7 @@
 #include "base/containers/vec.h"
 #include "base/error.h"
 #include "model/cpu_time.h"
+#include "model/jit_code.h"
 #include "model/stall.h"
 #include "perfdata/format.h"
 #include "perfdata/memory_entry.h"
@@ -110,7 +111,7 @@ struct embedded_stall {
     uint32_t depth;
 };
 
-/* What a visitor is handed lasts only for that call. */
+/* What a visitor is handed lasts only for that call. With no `binary`, it gets JIT code alone. */
 struct names_visitor {
     void (*binary)(void *context, const struct embedded_binary *binary);
     void (*function)(void *context, const struct embedded_function *function);
@@ -125,6 +126,7 @@ struct names_visitor {
     /* False if it is damaged. May be NULL. */
     bool (*memory)(void *context, const struct memory_entry *entry);
     void (*stall)(void *context, const struct embedded_stall *stall);
+    void (*jit_code)(void *context, uint32_t binary, const struct jit_code *code);
     void *context;
 };
 
@@ -160,5 +162,7 @@ void names_add_cpu_time(struct names_encoder *encoder, uint32_t event, const str
 void names_add_thread(struct names_encoder *encoder, int32_t tid, const char *name);
 void names_add_memory(struct names_encoder *encoder, const struct memory_entry *memory);
 void names_add_stall(struct names_encoder *encoder, const struct embedded_stall *stall);
+void names_add_jit_code(struct names_encoder *encoder, uint32_t binary,
+                        const struct jit_code *code);
 /* Ends the record under way, if there is one. */
 void names_flush(struct names_encoder *encoder);

@@ -48,6 +48,7 @@ core_sources += files(
   'watch/watched.c',
   'watch/watcher.c',
   'write/destination.c',
+  'write/jit_names.c',
   'write/kernel_code.c',
   'write/machine_features.c',
   'write/perf_symbols.c',

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "base/percent.h"
 #include "base/text.h"
 #include "events/perf_event.h"
 #include "model/event.h"
@@ -19,6 +20,7 @@
 
 #define STEP_NS (50 * NS_PER_MS)
 #define ROUND_NS (400 * NS_PER_MS)
+#define JIT_NS (10 * NS_PER_MS)
 #define SWEEP_NS NS_PER_SECOND
 /* The CPU time is written this often in case corecut is killed. It costs a read for each thread. */
 #define METERING_NS NS_PER_SECOND
@@ -45,7 +47,7 @@ struct recorder {
     struct await_sampler *awaits;         /* with --wall, once started */
     uint32_t await_event;
 
-    uint64_t next_round, next_sweep, next_metering;
+    uint64_t next_round, next_sweep, next_metering, next_jit;
     struct segment segment; /* its `samples` is the number before it began */
     bool is_delayed;
 };
@@ -227,6 +229,10 @@ static struct error *write_what_is_due(void *context, uint64_t now, bool ends_se
         pipeline_sweep(pipeline, now);
         recorder->source->python_epoch = pipeline->tasks.mixer.codes.epoch;
     }
+    if (now >= recorder->next_jit) {
+        recorder->next_jit = now + JIT_NS;
+        segment_writer_follow_jit(&pipeline->writer);
+    }
     if (ends_segment)
         return rotate(recorder, now);
     if (now < recorder->next_round && pipeline->writer.file.records.size < LARGEST_ROUND)
@@ -367,6 +373,20 @@ static void note_survivors(struct recorder *recorder)
                       count, count == 1 ? "" : "es");
 }
 
+/* What runs in the JIT memory of an unknown runtime may well have no such flag. */
+static void note_jit_flags(const struct recorder *recorder)
+{
+    const struct jit_totals *totals = &recorder->pipeline.writer.jit_totals;
+    uint64_t samples = recorder->summary.samples;
+    for (enum jit_runtime runtime = JIT_UNKNOWN + 1; runtime < JIT_RUNTIME_COUNT; runtime++) {
+        SCOPED(buffer_deinit) struct buffer advice = {0};
+        struct jit_flaws flaws = {.unnamed = percent_of(totals->unnamed[runtime], samples),
+                                  .truncated = percent_of(totals->truncated[runtime], samples)};
+        if (jit_write_advice(&advice, runtime, flaws))
+            observer_note(recorder->options->observer, "%s", buffer_string(&advice));
+    }
+}
+
 struct error *recorder_finish(struct recorder *recorder)
 {
     struct capture_source *source = recorder->source;
@@ -384,8 +404,10 @@ struct error *recorder_finish(struct recorder *recorder)
     if (source->cpu_time)
         recorder->summary.rate = (double)recorder->pipeline.first_event_samples * NS_PER_SECOND /
                                  (double)source->cpu_time;
-    if (!error && recorder->options->gives_advice)
+    if (!error && recorder->options->gives_advice) {
         note_survivors(recorder);
+        note_jit_flags(recorder);
+    }
     recorder->summary.status = target_run_end(&recorder->run);
     return error;
 }

@@ -108,6 +108,11 @@ void process_table_exec(struct process_table *table, int32_t pid)
     space->version = ++table->last_version;
 }
 
+void process_table_touch(struct process_table *table, int32_t pid)
+{
+    process_table_space(table, pid)->version = ++table->last_version;
+}
+
 void process_table_remove(struct process_table *table, int32_t pid)
 {
     destroy_space(map_find_pointer(&table->spaces, (uint32_t)pid));
@@ -136,10 +141,13 @@ bool process_table_close_unmapped(struct process_table *table)
         if (keyed->binary && keyed->binary->kind == BINARY_FILE && keyed->key.inode &&
             !is_mapped[keyed->binary->index])
             keyed->binary = NULL;
-    vec_for_each (binary, &store->binaries)
+    vec_for_each (binary, &store->binaries) {
         if (!is_mapped[(*binary)->index] &&
             ((*binary)->kind == BINARY_FILE || (*binary)->kind == BINARY_JIT))
             binary_close(*binary);
+        if ((*binary)->content->jit)
+            gdb_jit_free_retired(&(*binary)->content->jit->objects);
+    }
     return true;
 }
 
@@ -149,8 +157,9 @@ void process_table_compact(struct process_table *table, u32_vec *new_indexes)
     uint32_t kept = 0;
     vec_for_each (each, &table->store->binaries) {
         const struct binary *binary = *each;
-        is_kept[binary->index] |=
-            binary->content->file || (binary->kind != BINARY_FILE && binary->kind != BINARY_JIT);
+        const struct jit_sources *jit = binary->content->jit;
+        is_kept[binary->index] |= binary->content->file || (jit && jit->objects.bytes) ||
+                                  (binary->kind != BINARY_FILE && binary->kind != BINARY_JIT);
         vec_push(new_indexes, is_kept[binary->index] ? kept++ : NO_ID);
     }
     if (kept < table->store->binaries.count)
@@ -171,6 +180,10 @@ bool address_space_find_code(void *space, uint64_t address, struct loaded_code *
     if (!mapping || !mapping->executable)
         return false;
     *code = (struct loaded_code){.start = mapping->start, .end = mapping->end};
+    if (mapping->binary->kind == BINARY_JIT && mapping->binary->content->store->options.is_live) {
+        jit_find_code(mapping->binary, space, address, code);
+        return true;
+    }
     const struct elf_file *file = binary_file(mapping->binary);
     uint64_t offset = mapping_offset(mapping, address);
     const struct elf_segment *segment = file ? elf_file_segment_at_offset(file, offset) : NULL;

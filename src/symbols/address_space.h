@@ -32,6 +32,8 @@ struct binary *process_table_map(struct process_table *table,
 /* The child starts with the parent's mappings. Does nothing for a new thread: equal pids. */
 void process_table_fork(struct process_table *table, int32_t parent, int32_t child);
 void process_table_exec(struct process_table *table, int32_t pid);
+/* Gives the space a new version, when its addresses have got other names. */
+void process_table_touch(struct process_table *table, int32_t pid);
 /* Frees the space, once the last thread has gone. */
 void process_table_remove(struct process_table *table, int32_t pid);
 /*

@@ -16,7 +16,7 @@ void binary_close(struct binary *binary)
 {
     struct binary_content *content = binary->content;
     function_list_deinit(&content->embedded);
-    function_list_deinit(&content->perf_map.functions);
+    jit_sources_destroy(content->jit);
     symbol_table_deinit(&content->symbols);
     frame_table_destroy(content->frame_table);
     for (size_t i = 0; i < DEBUG_EXTENT_COUNT; i++)
@@ -228,14 +228,12 @@ bool binary_address_of(struct binary *binary, uint64_t offset, uint64_t *address
 static bool find_jit_function(struct binary *binary, uint64_t offset,
                               struct binary_function *function)
 {
-    const struct function_list *list = &binary->content->perf_map.functions;
-    const struct binary_function *found = function_list_find(list, offset);
-    if (!found) {
-        search_perf_map(binary);
-        found = function_list_find(list, offset);
-    }
+    const struct jit_function *found = jit_function_at(binary, offset);
     if (found)
-        *function = *found;
+        *function = (struct binary_function){.offset = found->code.start,
+                                             .size = found->code.size,
+                                             .address = found->code.start,
+                                             .name = found->code.name};
     return found;
 }
 

@@ -3,8 +3,9 @@
 
 #include "base/containers/intern.h"
 #include "symbols/binary_store.h"
+#include "symbols/function_list.h"
+#include "symbols/jit/jit_sources.h"
 #include "symbols/kallsyms.h"
-#include "symbols/perf_map.h"
 #include "sys/user.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
@@ -14,7 +15,7 @@ struct binary_content {
     /* As it was last mapped. For a file, the largest executable mapping. */
     uint64_t start, size, file_offset;
     uint64_t inode;
-    int32_t pid, inner_pid;
+    int32_t pid;
     struct user user; /* whose rights files are opened with */
 
     bool sought_file, sought_debug_file, sought_debug_info[DEBUG_EXTENT_COUNT], has_read_symbols,
@@ -27,7 +28,9 @@ struct binary_content {
     /* In the kernel: a recorded address less that in `symbols`, and less that in `file`. */
     uint64_t symbols_shift, file_shift;
     struct function_list embedded;
-    struct perf_map perf_map;
+    struct jit_sources *jit; /* of JIT memory; made on first use */
+    bool sought_jit_descriptor;
+    uint64_t jit_descriptor; /* in a file: its own address of GDB_JIT_DESCRIPTOR, or 0 */
 };
 
 /* What the mappings of one binary have in common. It has no padding. */
@@ -81,10 +84,6 @@ void binary_close(struct binary *binary);
 struct elf_file *search_recorded_file(struct binary *binary);
 /* Sets the binary's file, and its debug file if only the process can reach that. */
 void search_live_file(struct binary *binary, const struct mapping_description *mapping);
-/* Notes who runs a JIT compiler, and as which pid, while that can still be seen. */
-void meet_jit_process(struct binary *binary);
-/* Reads the perf map file, or what a running process has added to it. */
-void search_perf_map(struct binary *binary);
 
 /* kernel.c */
 bool is_running_kernel(const struct binary_store *store);

@@ -110,10 +110,11 @@ struct expected_build binary_store_expected(const struct binary_store *store, co
     return key < store->expected.count ? store->expected.items[key] : (struct expected_build){0};
 }
 
-static bool is_without_file(const char *path)
+bool is_without_file(const char *path)
 {
     static const char *const starts[] = {
-        "//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
+        "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+        "[stack", "[heap]",    "[anon",          "/memfd:doublemapper", /* .NET's code */
     };
     return !*path || text_starts_with_any(path, starts, COUNT_OF(starts));
 }
@@ -156,8 +157,9 @@ static const char *short_name_of(struct binary_store *store, const struct binary
     case BINARY_KERNEL_MODULE:
         return module_name(store, binary->path);
     case BINARY_JIT:
-        return string_text(&store->names, string_intern_printf(&store->names, "[JIT] tid %d",
-                                                               binary->content->pid));
+        return string_text(
+            &store->names,
+            string_intern_printf(&store->names, JIT_MODULE_PREFIX " %d", binary->content->pid));
     default:
         return names_agent(binary->path) ? AGENT_BINARY_NAME : text_base_name(binary->path);
     }
@@ -326,8 +328,8 @@ struct binary *binary_store_get(struct binary_store *store,
     /* If the last process that mapped it was gone too soon, this one may do. */
     if (opens_now && !binary->content->file)
         binary = open_live(store, binary, &key, mapping);
-    if (store->options.is_live && kind == BINARY_JIT && !binary->content->inner_pid)
-        meet_jit_process(binary);
+    if (store->options.is_live && kind == BINARY_JIT)
+        jit_meet_process(binary);
     note_placement(binary, mapping, path);
     return binary;
 }

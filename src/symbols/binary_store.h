@@ -53,6 +53,9 @@ void binary_store_expect(struct binary_store *store, const char *path, const str
 struct binary *binary_store_get(struct binary_store *store,
                                 const struct mapping_description *mapping);
 
+/* Whether a mapping's path stands for anonymous memory. */
+bool is_without_file(const char *path);
+
 /* The running kernel's build id, or that of its module "ext4" or "[ext4]". May be unknown. */
 struct build_id running_kernel_build_id(const char *module_or_null);
 /* A symbol's address in the running kernel, such as that of _text. 0 if it is hidden. */

@@ -1,6 +1,6 @@
 #include "symbols/function_list.h"
 
-enum { NESTING_LIMIT = 16, SPARE_NAMES = 1024 };
+enum { NESTING_LIMIT = 16 };
 
 void function_list_deinit(struct function_list *list)
 {
@@ -34,19 +34,6 @@ void function_list_add(struct function_list *list, struct binary_function functi
         last++;
     keep_names(list, &function);
     *vec_splice(&list->functions, first, last - first, 1) = function;
-    list->name_count++;
-}
-
-void function_list_compact(struct function_list *list)
-{
-    if (list->name_count < 2 * list->functions.count + SPARE_NAMES)
-        return;
-    struct arena old = list->names;
-    list->names = (struct arena){0};
-    vec_for_each (function, &list->functions)
-        keep_names(list, function);
-    list->name_count = list->functions.count;
-    arena_deinit(&old);
 }
 
 const struct binary_function *function_list_find(const struct function_list *list, uint64_t offset)

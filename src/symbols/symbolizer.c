@@ -6,11 +6,9 @@
 #include "base/text.h"
 #include "model/names/cython.h"
 #include "model/names/installed_path.h"
-#include "model/names/java.h"
 #include "model/names/namesakes.h"
 #include "object/demangle.h"
-
-#define UNNAMED_JIT_CODE "[JIT code]"
+#include "symbols/jit/jit.h"
 
 struct symbolized_binary {
     module_id module_plus_one;
@@ -48,7 +46,8 @@ static module_id symbolizer_module(struct symbolizer *symbolizer, const struct b
     struct symbolized_binary *state = state_of(symbolizer, binary);
     if (!state->module_plus_one) {
         struct string_table *strings = &symbolizer->catalog->strings;
-        struct module module = {.path = string_intern(strings, binary->path)};
+        struct module module = {.path = string_intern(strings, binary->path),
+                                .jit_runtime = jit_runtime_of(binary)};
         module.name = string_intern(strings, binary->name);
         module.build_id = string_intern(strings, build_id_text(&binary->build_id).hex);
         state->module_plus_one = catalog_add_module(symbolizer->catalog, module) + 1;
@@ -192,14 +191,14 @@ static function_id add_known(struct symbolizer *symbolizer, struct binary *binar
     function.identity = symbolizer->raw_names ? found->offset : 0;
     if (function.unresolved)
         function.name = name_by_place(symbolizer, binary, found->address);
-    else if (binary->kind == BINARY_JIT)
+    else if (binary->kind == BINARY_JIT && (symbolizer->raw_names || !is_mangled(found->name)))
         function.name = string_intern(&symbolizer->catalog->strings, found->name);
     else
         name_function(symbolizer, &function, found->name);
     /* perf inject makes a file of each method in a jitdump. */
     if (!symbolizer->raw_names && !symbolizer->keeps_mangling &&
         (binary->kind == BINARY_JIT || text_starts_with(binary->name, "jitted-")))
-        java_name_function(symbolizer->catalog, &function, found->name);
+        jit_name_function(symbolizer->catalog, &function, found->name);
     if (!function.unresolved && binary->kind != BINARY_JIT && !symbolizer->raw_names)
         tell_from_namesakes(symbolizer, binary, found, &function);
     find_cython_wrapper(symbolizer, binary, &function);
@@ -298,8 +297,27 @@ static struct location *location_with_inlines(struct symbolizer *symbolizer, fun
     return location;
 }
 
+/* JIT code has lines but no inlined calls. A line may be that of a function that was inlined. */
+static struct location *jit_location(struct symbolizer *symbolizer, function_id function,
+                                     const struct jit_code *code, uint64_t address)
+{
+    const struct jit_line *line = jit_code_line_at(code, address);
+    if (code->line_count)
+        note_source(symbolizer, function, &(struct source_frame){.file = code->lines->file});
+    struct frame frame = {.function = function, .address = address};
+    /* Like a Python frame it always has its line, which no view could look up later. */
+    if (line && (!symbolizer->raw_names || symbolizer->source_lines)) {
+        frame.file = string_intern(&symbolizer->catalog->strings, line->file);
+        frame.line = line->line;
+    }
+    struct location *location = new_location(symbolizer, 1);
+    location->real = location->frames[0] = catalog_add_frame(symbolizer->catalog, frame);
+    location->symbol_offset = address - code->start;
+    return location;
+}
+
 static struct location *resolve(struct symbolizer *symbolizer, const struct mapping *mapping,
-                                uint64_t offset)
+                                uint64_t offset, const struct jit_function *jit)
 {
     struct binary *binary = mapping->binary;
     struct binary_function found;
@@ -311,6 +329,8 @@ static struct location *resolve(struct symbolizer *symbolizer, const struct mapp
         address = offset;
     function_id function = is_found ? add_known(symbolizer, binary, &found)
                                     : add_unknown(symbolizer, mapping, offset, address);
+    if (jit)
+        return jit_location(symbolizer, function, &jit->code, address);
     bool is_own = state_of(symbolizer, binary)->is_own;
     bool inlines = symbolizer->inlines && is_found && (is_own || !symbolizer->only_own_inlines);
     bool lines = symbolizer->source_lines || (is_own && symbolizer->own_source_lines);
@@ -349,10 +369,14 @@ const struct location *symbolize(struct symbolizer *symbolizer, const struct map
 {
     struct map *known = mapping ? &state_of(symbolizer, mapping->binary)->locations
                                 : &symbolizer->unmapped[in_kernel];
-    uint64_t key = mapping ? mapping_offset(mapping, address) : address;
+    uint64_t offset = mapping ? mapping_offset(mapping, address) : address;
+    const struct jit_function *jit = mapping && mapping->binary->kind == BINARY_JIT
+                                         ? jit_function_at(mapping->binary, offset)
+                                         : NULL;
+    uint64_t key = jit ? hash_pair(offset, hash_pair(jit->serial, jit->code.since)) : offset;
     struct location *location = map_find_pointer(known, key);
     if (!location) {
-        location = mapping ? resolve(symbolizer, mapping, key)
+        location = mapping ? resolve(symbolizer, mapping, offset, jit)
                            : resolve_unmapped(symbolizer, address, in_kernel);
         map_insert(known, key)->pointer = location;
     }

@@ -4,13 +4,18 @@
 #include "arch/host.h"
 #include "base/alloc.h"
 #include "base/escape.h"
+#include "base/fs/file.h"
 #include "fuzz.h"
+#include "model/names/jit.h"
 #include "model/names/short_name.h"
 #include "object/demangle.h"
 #include "object/elf_symbols.h"
 #include "python/line_table.h"
+#include "symbols/jit/gdb_jit.h"
+#include "symbols/jit/jit_table.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/perf_map.h"
 #include "symbols/kallsyms.h"
-#include "symbols/perf_map.h"
 #include "unwind/unwind.h"
 
 enum { STACK_ADDRESS = 0x70000000, STACK_WORDS = 64, MOST_STARTS = 48 };
@@ -63,6 +68,74 @@ void fuzz_elf(const uint8_t *data, size_t size)
     frame_table_destroy(code.frames);
 }
 
+/* Each way of adding to a table is taken by some times. */
+static void take_jit_code(void *table, const struct jit_code *code)
+{
+    SCOPED(catalog_deinit) struct catalog catalog = {0};
+    jit_name_function(&catalog, &(struct function){0}, code->name);
+    if (code->since % 3 == 1)
+        jit_table_queue(table, code);
+    else if (code->since % 3 == 2)
+        jit_table_put_undated(table, code);
+    else
+        jit_table_put_between(table, code, 1, 2);
+    const struct jit_function *found = jit_table_find(table, code->start + code->size / 2);
+    if (found)
+        jit_code_line_at(&found->code, code->start + code->size / 2);
+}
+
+/* The last third of the input is still in the writer's buffer at first. */
+void fuzz_jitdump(const uint8_t *data, size_t size)
+{
+    SCOPED(jit_table_deinit) struct jit_table table = {0};
+    SCOPED(jitdump_deinit) struct jitdump dump = {.sink = take_jit_code, .context = &table};
+    size_t flushed = size - size / 3;
+    SCOPED_FD int start = open_regular_file(write_input_file(data, flushed));
+    jitdump_read(&dump, start, size);
+    jitdump_read_unwritten(&dump, flushed, (const char *)data + flushed, size - flushed, size);
+    SCOPED_FD int whole = open_regular_file(write_input_file(data, size));
+    jitdump_read(&dump, whole, NEVER);
+    jit_table_advance(&table, NEVER);
+    vec_for_each (slot, &table.slots)
+        if (slot->start >= slot->end || (slot > table.slots.items && slot[-1].end > slot->start))
+            abort();
+}
+
+struct input_memory {
+    struct target_memory memory;
+    struct cursor bytes;
+};
+
+static ssize_t read_input(const struct target_memory *memory, void *to, size_t size, uint64_t from)
+{
+    struct cursor bytes = ((const struct input_memory *)memory)->bytes;
+    cursor_seek(&bytes, from);
+    size = MIN(size, cursor_left(&bytes));
+    memcpy(to, bytes.next, size);
+    return (ssize_t)size;
+}
+
+/* The input is a process's memory from address 0, which starts with two descriptors. */
+void fuzz_gdb_jit(const uint8_t *data, size_t size)
+{
+    struct input_memory input = {.memory.read = read_input,
+                                 .bytes = cursor_over(data, size, false)};
+    SCOPED(jit_table_deinit) struct jit_table table = {0};
+    SCOPED(gdb_jit_deinit) struct gdb_jit jit = {0};
+    SCOPED(rule_cache_deinit) struct rule_cache rules = {0};
+    vec_push(&jit.lists, (struct gdb_jit_list){0});
+    for (unsigned turn = 0; turn < 2; turn++) {
+        jit.lists.items->address = turn * sizeof jit.lists.items->descriptor;
+        gdb_jit_update(&jit, &input.memory, turn, take_jit_code, &table);
+        for (uint64_t pc = 0; pc < size; pc += 1 + size / MOST_STARTS) {
+            struct loaded_code code = {.end = UINT64_MAX};
+            gdb_jit_find_function(&jit, pc, take_jit_code, &table);
+            if (gdb_jit_find_code(&jit, pc, &code))
+                unwind_from(&rules, &code, pc);
+        }
+    }
+}
+
 void fuzz_symbol_lists(const uint8_t *data, size_t size)
 {
     const char *path = write_input_file(data, size);
@@ -71,11 +144,11 @@ void fuzz_symbol_lists(const uint8_t *data, size_t size)
     if (succeeded(kallsyms_read(&kallsyms, path, "_text")))
         kallsyms_add_module(&kallsyms, "[ext4]", 0xffffffffc0000000, 1 << 20, &module);
     symbol_table_finish(&module);
+    SCOPED(jit_table_deinit) struct jit_table table = {0};
+    SCOPED_FD int fd = open_regular_file(path);
     struct perf_map map = {0};
-    perf_map_update(&map, path, true);
-    perf_map_update(&map, path, false);
-    function_list_find(&map.functions, 0x1010);
-    function_list_deinit(&map.functions);
+    perf_map_read(&map, fd, true, take_jit_code, &table);
+    perf_map_read(&map, fd, false, take_jit_code, &table);
 }
 
 void fuzz_names(const uint8_t *data, size_t size)

@@ -19,6 +19,8 @@ static const struct {
     {"--target=cpudist_result", fuzz_cpudist_result},
     {"--target=elf", fuzz_elf},
     {"--target=symbol_lists", fuzz_symbol_lists},
+    {"--target=jitdump", fuzz_jitdump},
+    {"--target=gdb_jit", fuzz_gdb_jit},
     {"--target=names", fuzz_names},
     {"--target=line_table", fuzz_line_table},
     {"--target=events", fuzz_events},

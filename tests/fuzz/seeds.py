@@ -1,9 +1,11 @@
 """The inputs that each fuzzer starts from, and the folder that it runs in."""
 
 import gzip
+import struct
 import subprocess
 from pathlib import Path
 
+from support.jitdump import V8, JitDump
 from support.needs import folder_from
 from support.perfdata import (
     FLAT,
@@ -60,6 +62,8 @@ NAMES = [
 SYMBOL_LISTS = [
     "ffffffff81000000 T _text\nffffffffc0000010 t read\t[ext4]\n",
     "1000 20 a\n0x1010 8 b c\n",
+    "10 8 JS:*get a file:///b c.js:1:2\n20 8 void [a] B::c(int)[Tier1]\n30 8 long a.B.c(int)\n"
+    "40 8 cfunc._ZN8__main__12_3clocals_3e1fB2v1Ed\n",
 ]
 CPUDIST_SIDE = (
     '{"total_ns": 9, "p50_ns": 3, "p99_ns": 4, "max_ns": 4, "buckets_us": [[0, 1], [2, 2]]}'
@@ -147,6 +151,26 @@ def small_library(folder):
     return (folder / "seed.so").read_bytes()
 
 
+def jitdumps():
+    for dump in JitDump(), JitDump(padding=V8), JitDump(order=">"):
+        dump.lines(0x1000, [(64, 1, "/a.js"), (70, 2, "/b.js")])
+        dump.load(0x1000, 80, "JS:*f /a.js:1:2", time=3)
+        dump.move(0x1000, 0x1020, 80, time=4)
+        dump.load(0x1030, 8, "La/B;c()V", time=5)
+        yield bytes(dump.data)
+
+
+def gdb_jit_memory(folder):
+    """A list of one object, whose sections lie at their own offsets. Then an empty list."""
+    source = Path(__file__).with_name("frames.S")
+    subprocess.run(["cc", "-c", source, "-o", "seed.o"], cwd=folder, check=True)
+    image, start = bytearray((folder / "seed.o").read_bytes()), 80
+    for header in range(struct.unpack_from("Q", image, 40)[0], len(image), 64):
+        offset = struct.unpack_from("Q", image, header + 24)[0]
+        struct.pack_into("Q", image, header + 16, start + offset)
+    return struct.pack("10Q", 1, 48, 48, 2, 48, 0, 0, 0, start, len(image)) + image
+
+
 REPORT_LAYOUTS = [
     b"# Overhead  Command / Shared Object+Symbol\n   100.00%  a\n      100.00%  a  [.] f\n",
     b"# dso: a\n# Symbol,Samples,Period\n0x10 B [.] f, 1, 2\n",
@@ -192,6 +216,8 @@ def fuzzers(folder):
         "cpudist_result": [CPUDIST_RESULT, CPUDIST_HISTOGRAMS],
         "elf": [small_library(folder)],
         "symbol_lists": SYMBOL_LISTS,
+        "jitdump": list(jitdumps()),
+        "gdb_jit": [gdb_jit_memory(folder)],
         "names": NAMES,
         "line_table": [
             b"\x80\x00\xd8\x04\x05\xf0\x03\x01\x01\x01\xe8\x02\xf8",

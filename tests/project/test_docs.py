@@ -31,6 +31,7 @@ def stage(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stage")
     corecut = Corecut(folder)
     (folder / "app.py").write_text(APP)
+    (folder / "app.js").write_text("for (let i = 0; i < 1e7; i++);\n")
     for name in ("bin", "old", "new", "rootfs", "src", "src/app"):
         (folder / name).mkdir()
     for side in ("old", "new"):
@@ -85,6 +86,8 @@ def test_command_runs(request, stage, service, line):
         need_tool("perf")
         request.getfixturevalue("perf_events")
         line = line.replace("perf record", " ".join(["perf record", *ALLOWED_CHAINS]))
+    if " node " in line:
+        need_tool("node")
     reads_branches = re.search(r"report -b|brstack|corecut pgo", line)
     kind = (
         "branches"

@@ -79,7 +79,7 @@ def test_push_forgets_functions(tmp_path, stand_in):
 
 
 def test_names_of_replaced_jit_code_are_forgotten(corecut):
-    program = build("jit_names.c", corecut.folder / "jit", "-O1")
+    program = build("jit/replacing.c", corecut.folder / "jit", "-O1")
     count = 10000
     with watching(corecut.folder, ROTATING, program) as work:
         before, after = work(100), work(count)

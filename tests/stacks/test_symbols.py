@@ -314,7 +314,7 @@ def test_perf_map_files(corecut, tmp_path):
     for address in (0x10010, 0x10090, 0x100A0, 0x1010F):
         recording.sample(address)
     found = names(corecut, recording, "--symfs", tmp_path)
-    assert found == ["LazyCompile:*walk tree.js:1", "[JIT code]", "unended"]
+    assert found == ["[JIT code]", "unended", "walk"]
     assert "[JIT] tid 100" in corecut("report", "--symfs", tmp_path).stdout
 
 

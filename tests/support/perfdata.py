@@ -76,6 +76,7 @@ class Event:
     branch_type: int = BRANCH_ANY
     group_size: int = 0  # on a leader
     precision: int = 0
+    is_monotonic: bool = False  # as with perf record -k mono
 
 
 @dataclass(frozen=True)
@@ -158,9 +159,11 @@ class Recording:
         kind = int(b"clock" in encoded(event.name)) if event.type is None else event.type
         data = self.pack("IIQQQ", kind, self.attr_size, event.config, 1, event.fields)
         data += self.pack("Q", event.read_format)
-        data += self._bit_fields((15, 2, event.precision), (18, 1, 1))  # the last is sample_id_all
+        sample_id_all, use_clockid = (18, 1, 1), (25, 1, event.is_monotonic)
+        data += self._bit_fields((15, 2, event.precision), sample_id_all, use_clockid)
         branch_type = event.branch_type if event.fields & Field.BRANCH_STACK else 0
         data += bytes(24) + self.pack("Q", branch_type)
+        data += bytes(12) + self.pack("i", event.is_monotonic)
         return data.ljust(self.attr_size, b"\0")[: self.attr_size]
 
     def _event_descriptions(self):

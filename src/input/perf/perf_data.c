@@ -38,6 +38,7 @@ static void pass_deinit(struct pass *pass)
     struct perf_reader *reader = &pass->reader;
     lookahead_destroy(reader->stacks.lookahead);
     deferred_deinit(&reader->deferred);
+    jit_timeline_deinit(&reader->jit);
     heap_reader_deinit(&reader->heap);
     names_decoder_deinit(&reader->names);
     tracepoints_destroy(reader->tracepoints);
@@ -126,6 +127,8 @@ static struct error *take_records(void *context, const struct perfdata_record *r
         const struct perfdata_record *first = records;
         while (records < end && records->type == PERF_RECORD_SAMPLE)
             records++;
+        if (records > first)
+            records = first + reader_advance_jit(reader, first, records - first);
         if (records == first)
             TRY(reader_take_side_band(reader, records++));
         else if (pass->works_for)

@@ -4,6 +4,7 @@
 #include "input/input.h"
 #include "input/perf/deferred.h"
 #include "input/perf/heap_reader.h"
+#include "input/perf/jit_timeline.h"
 #include "input/perf/repeats.h"
 #include "input/perf/stack_builder.h"
 #include "input/perf/threads.h"
@@ -44,6 +45,7 @@ struct perf_reader {
     struct names_decoder names;
     VEC(struct binary *) embedded_binaries;
     bool names_are_damaged;
+    struct jit_timeline jit;
     struct heap_reader heap;
     uint32_t sites_event; /* the index of SITES_EVENT_NAME, or NO_EVENT */
 

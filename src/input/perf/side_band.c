@@ -74,6 +74,8 @@ static struct error *take_mapping(struct perf_reader *reader, const struct perfd
     if (cpu_mode != PERF_RECORD_MISC_GUEST_KERNEL) {
         const struct binary *binary = process_table_map(&reader->processes, &mapping);
         id = id.size ? id : binary->build_id;
+        if (binary->kind == BINARY_FILE)
+            reader_note_jit_mapping(reader, &mapping);
     }
     return reader->sink->mapping ? announce_mapping(reader, record, &mmap, &id) : NULL;
 }
@@ -206,6 +208,8 @@ static void take_embedded_binary(void *context, const struct embedded_binary *bi
     vec_append(&user.groups, binary->groups, binary->group_count);
     binary_set_recorded_user(found, &user);
     vec_push(&reader->embedded_binaries, found);
+    if (found->kind == BINARY_JIT)
+        reader_take_jit_binary(reader, binary->number);
 }
 
 static void take_embedded_function(void *context, const struct embedded_function *function)
@@ -299,6 +303,7 @@ static void take_names(struct perf_reader *reader, const struct perfdata_record 
                                                    .thread = take_thread_name,
                                                    .memory = reader_take_memory_entry,
                                                    .stall = take_stall,
+                                                   .jit_code = reader_take_jit_code,
                                                    .context = reader};
     struct error *error = names_decode(&reader->names, record->body.next, size);
     reader->names_are_damaged = error;

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "model/names/jit.h"
 #include "model/names/python_file.h"
 
 /* A part that starts with ^ must start the path. */
@@ -78,11 +79,11 @@ bool binary_is_installed(const char *path)
         "/node_modules/",
         "/.linuxbrew/",
         "/lib/jvm/",
-        "/libjvm.so",
+        "/Microsoft.NETCore.App/",
     };
     const char *base = text_base_name(path);
     return has_any_part(path, places, COUNT_OF(places)) || names_python_interpreter(base) ||
-           python_library_name(path) || is_released_library(path, base);
+           jit_runtime_in(base) || python_library_name(path) || is_released_library(path, base);
 }
 
 bool source_is_installed(const char *path)

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/map.h"
 #include "base/fs/path.h"
+#include "model/names/jit.h"
 #include "profile/diff/names.h"
 
 enum { ONLY_OLD = 1 << SIDE_OLD, ONLY_NEW = 1 << SIDE_NEW };
@@ -180,8 +181,9 @@ static void join_by_name(struct matcher *matcher)
 {
     const struct catalog *code = &matcher->set->code;
     SCOPED(vec_deinit) u32_vec keys = {0};
-    vec_for_each (module, &code->modules)
-        vec_push(&keys, module->name);
+    /* JIT memory is named after a pid, which is another in each run. */
+    for (module_id id = 0; id < code->modules.count; id++)
+        vec_push(&keys, module_is_jit(code, id) ? NO_ID : code->modules.items[id].name);
     join_equal(matcher, &keys);
     for (module_id id = 0; id < keys.count; id++)
         keys.items[id] = code->modules.items[id].build_id;

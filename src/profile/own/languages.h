@@ -11,6 +11,8 @@ struct package python_library_package(struct packages *packages, const char *nam
 
 void native_survey(struct packages *packages, const struct function *function);
 struct package native_package_of(struct packages *packages, const struct function *function);
+/* For a function in JIT memory. The kind is CODE_UNSEEN if nothing particular to JITs tells. */
+struct package jit_package_of(struct packages *packages, const struct function *function);
 
 /* Whether the first `length` bytes of `word` are in a list that has a space around each word. */
 bool is_listed_word(const char *list, const char *word, size_t length);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/names/installed_path.h"
+#include "model/names/jit.h"
 #include "model/names/python_file.h"
 #include "model/names/short_name.h"
 #include "profile/own/languages.h"
@@ -264,13 +265,12 @@ struct package native_package_of(struct packages *packages, const struct functio
     if (names_agent(path))
         return *name == '[' ? package_called(packages, CODE_MARK, name)
                             : package_called(packages, CODE_RUNTIME, C_LIBRARY);
-    if (has_binary && binary_is_installed(path) && !text_starts_with(path, "[JIT]"))
+    bool is_jit = module_is_jit(catalog, function->module);
+    if (has_binary && binary_is_installed(path) && !is_jit)
         return library_of_binary(packages, path);
-    /* The Java machine's map names its interpreter and its stubs among the compiled methods. */
-    if (text_starts_with(catalog_text(catalog, module->name), "[JIT]") &&
-        (text_equals(name, "Interpreter") || text_starts_with(name, "StubRoutines") ||
-         text_equals(name, "call_stub") || text_ends_with(name, "table stub")))
-        return package_called(packages, CODE_RUNTIME, "libjvm");
+    struct package of_jit = is_jit ? jit_package_of(packages, function) : (struct package){0};
+    if (of_jit.kind)
+        return of_jit;
     if (function->unresolved && !has_binary) {
         /* A text without libraries still has them in the names of stripped code: libz.so.1+0x20. */
         packages->scratch.size = 0;
@@ -294,6 +294,8 @@ struct package native_package_of(struct packages *packages, const struct functio
     /* Among Python frames, native code of unknown origin is seldom the user's. */
     if (!has_binary && packages->has_python)
         return package_called(packages, CODE_RUNTIME, "[native]");
+    if (module->jit_runtime)
+        return package_called(packages, CODE_OWN, jit_code_label(module->jit_runtime));
     if (has_binary)
         return (struct package){.name = module->name, .kind = CODE_OWN};
     if (is_reserved_name(name))

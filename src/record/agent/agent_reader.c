@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "record/memory/memory_capture.h"
+#include "symbols/jit/jitdump.h"
 
 #define SWEEP_INTERVAL (100 * NS_PER_MS)
 #define CALLER_SEARCH_INTERVAL (250 * NS_PER_MS)
@@ -129,8 +130,9 @@ static void find_other_code(struct agent_reader *reader, struct agent_process *p
     error_destroy(proc_read_maps(origin.pid, &maps));
     process->next_maps_read = reader->drain_time + maps.mappings.count * 50 * NS_PER_US;
     vec_for_each (line, &maps.mappings) {
+        bool is_of_jit = is_without_file(line->path) || names_jitdump(line->path);
         /* The process may have run another program since, so only this file is taken on trust. */
-        bool is_wanted = *line->path
+        bool is_wanted = !is_of_jit
                              ? !knows_pc && pc - line->start < line->end - line->start
                              : !pipeline_is_mapped(reader->pipeline, origin.pid, line->start) ||
                                    !pipeline_is_mapped(reader->pipeline, origin.pid, line->end - 1);

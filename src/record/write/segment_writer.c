@@ -32,11 +32,16 @@ void segment_writer_clear(struct segment_writer *writer)
     map_deinit(&writer->functions);
     map_deinit(&writer->kernel_addresses);
     map_deinit(&writer->main_runs.known);
+    map_for_each (entry, &writer->jit_names)
+        jit_names_destroy(entry->pointer, &writer->jit_totals);
+    map_deinit(&writer->jit_names);
     vec_deinit(&writer->unnamed);
     vec_deinit(&writer->chain);
     vec_deinit(&writer->periods);
-    *writer = (struct segment_writer){
-        .tasks = writer->tasks, .kernel = writer->kernel, .number = writer->number};
+    *writer = (struct segment_writer){.tasks = writer->tasks,
+                                      .kernel = writer->kernel,
+                                      .number = writer->number,
+                                      .jit_totals = writer->jit_totals};
 }
 
 static bool is_new_in(struct map *set, uint64_t key)
@@ -88,8 +93,25 @@ static void name_place(struct segment_writer *writer, struct unnamed_place place
                                                        .unit = found.unit});
 }
 
+void segment_writer_follow_jit(struct segment_writer *writer)
+{
+    SCOPED(vec_deinit) VEC(struct jit_names *) ended = {0};
+    map_for_each (entry, &writer->jit_names) {
+        struct jit_names *names = entry->pointer;
+        jit_update(names->binary, names->latest);
+        if (!map_find(&writer->tasks->processes, (uint32_t)jit_pid(names->binary)))
+            vec_push(&ended, names);
+    }
+    vec_for_each (names, &ended) {
+        map_remove(&writer->jit_names, (*names)->binary->index);
+        jit_release((*names)->binary);
+        jit_names_destroy(*names, &writer->jit_totals);
+    }
+}
+
 void segment_writer_end_round(struct segment_writer *writer)
 {
+    segment_writer_follow_jit(writer);
     vec_for_each (place, &writer->unnamed)
         name_place(writer, *place);
     writer->unnamed.count = 0;
@@ -109,22 +131,10 @@ static void describe_kernel_address(struct segment_writer *writer, uint64_t addr
         vec_push(&writer->unnamed, (struct unnamed_place){NULL, address});
 }
 
-static void describe_user_address(const struct sample_context *context, uint64_t address)
+static void describe_mapping(const struct sample_context *context, const struct mapping *mapping)
 {
     struct segment_writer *writer = context->writer;
-    struct written_space *written = &context->process->written;
-    if (map_find(&written->addresses, address))
-        return;
-    const struct mapping *mapping = address_space_find(context->process->space, address);
-    if (!mapping)
-        return;
-    if (written->addresses.count == MOST_REMEMBERED_ADDRESSES) {
-        map_deinit(&written->addresses);
-    }
-    map_insert(&written->addresses, address);
-    /* At once, since the file may be overwritten as soon as the process ends. */
-    name_place(writer, (struct unnamed_place){mapping->binary, mapping_offset(mapping, address)});
-    if (is_new_in(&written->mappings, mapping->start))
+    if (is_new_in(&context->process->written.mappings, mapping->start))
         perfdata_write_mapping(
             &writer->file, context->origin,
             &(struct written_mapping){
@@ -133,6 +143,52 @@ static void describe_user_address(const struct sample_context *context, uint64_t
                 .file_offset = mapping->file_offset,
                 .binary = writer->tasks->binaries.items[mapping->binary->index].description,
                 .executable = mapping->executable});
+}
+
+static void describe_jit_address(const struct sample_context *context, struct binary *binary,
+                                 uint64_t address)
+{
+    struct segment_writer *writer = context->writer;
+    struct map_entry *entry = map_insert(&writer->jit_names, binary->index);
+    if (!entry->pointer)
+        entry->pointer = jit_names_create(binary, number_binary(writer, binary, false),
+                                          &writer->file.names, writer->number);
+    struct jit_names *names = entry->pointer;
+    jit_survey(binary, context->process->space);
+    jit_names_add(names, address, context->origin.time);
+    if (!writer->innermost_jit.names) {
+        writer->innermost_jit.names = names;
+        writer->innermost_jit.address = address;
+    }
+    if (names->has_runtime_mapping || !jit_runtime_of(binary))
+        return;
+    /* A reader tells the runtime by this. */
+    names->has_runtime_mapping = true;
+    vec_for_each (mapping, &context->process->space->mappings)
+        if (jit_runtime_in(mapping->binary->name))
+            describe_mapping(context, mapping);
+}
+
+static void describe_user_address(const struct sample_context *context, uint64_t address)
+{
+    struct written_space *written = &context->process->written;
+    if (map_find(&written->addresses, address))
+        return;
+    const struct mapping *mapping = address_space_find(context->process->space, address);
+    if (!mapping)
+        return;
+    describe_mapping(context, mapping);
+    if (mapping->binary->kind == BINARY_JIT) {
+        describe_jit_address(context, mapping->binary, address);
+        return;
+    }
+    if (written->addresses.count == MOST_REMEMBERED_ADDRESSES) {
+        map_deinit(&written->addresses);
+    }
+    map_insert(&written->addresses, address);
+    /* At once, since the file may be overwritten as soon as the process ends. */
+    name_place(context->writer,
+               (struct unnamed_place){mapping->binary, mapping_offset(mapping, address)});
 }
 
 static void describe_address(const struct sample_context *context, uint64_t address)
@@ -267,6 +323,7 @@ struct written_sample segment_prepare_sample(struct segment_writer *writer,
         names_add_thread(&writer->file.names, thread->tid, thread->name.text);
         thread->name.segment = writer->number;
     }
+    writer->innermost_jit.names = NULL;
     describe_address(&context, sample->ip);
     for (uint32_t i = 0; i < sample->details.branch_count; i++) {
         describe_address(&context, sample->details.branches[i].from);
@@ -299,6 +356,9 @@ void segment_write_sample(struct segment_writer *writer, struct traced_thread *t
 {
     struct written_sample written = segment_prepare_sample(writer, thread, sample, frames);
     perfdata_write_sample(&writer->file, &written);
+    if (writer->innermost_jit.names)
+        jit_names_count(writer->innermost_jit.names, writer->innermost_jit.address,
+                        frames->count && vec_last(frames)->kind == MIXED_TRUNCATED);
 }
 
 static struct embedded_place place_of(const struct sample_context *context,

@@ -7,6 +7,7 @@
 #include "python/imports.h"
 #include "record/main_runs.h"
 #include "record/tasks.h"
+#include "record/write/jit_names.h"
 #include "record/write/kernel_code.h"
 #include "record/write/perf_symbols.h"
 
@@ -30,12 +31,20 @@ struct segment_writer {
     struct map functions, kernel_addresses; /* sets */
     struct main_runs main_runs;
     VEC(struct unnamed_place) unnamed;
+    struct map jit_names;         /* by the index of a binary */
+    struct jit_totals jit_totals; /* of all segments */
+    struct {
+        struct jit_names *names; /* NULL if it has none */
+        uint64_t address;
+    } innermost_jit; /* of the sample that is being written */
     u64_vec chain;
     u64_vec periods; /* the sum for each event */
 };
 
 /* Takes over `file`, which is set up but has not begun. */
 void segment_writer_begin(struct segment_writer *writer, struct perfdata_writer file);
+/* Writes what JIT compilers have told since the last call. A perf map is dated by these calls. */
+void segment_writer_follow_jit(struct segment_writer *writer);
 void segment_writer_end_round(struct segment_writer *writer);
 void segment_writer_finish(struct segment_writer *writer);
 /* Frees what belongs to the segment. Another may then begin. */

@@ -11,6 +11,7 @@ static const struct {
     {.id = "idle", .find = find_idle, .is_last = true},
     {.id = "unsampled-time", .find = find_unsampled_time},
     {.id = "no-stacks", .find = find_no_stacks},
+    {.id = "jit-flags", .find = find_jit_flags},
     {.id = "no-own-code", .find = find_no_own_code},
     {.id = "idle-loop", .find = find_idle_loop},
     {.id = "idle-hub", .find = find_idle_hub},

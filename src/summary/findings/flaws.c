@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "model/names/jit.h"
 #include "profile/filter.h"
 #include "summary/findings/rules.h"
 
@@ -115,7 +116,8 @@ void find_missing_symbols(struct draft *draft)
     SCOPED(vec_deinit) share_vec shares = {0};
     vec_for_each (stack, &draft->summing->stacks) {
         frame_id frame = summary_unnamed_frame(draft->summing, stack);
-        if (frame != NO_ID)
+        if (frame != NO_ID &&
+            !module_is_jit(draft->catalog, catalog_function_of(draft->catalog, frame)->module))
             share_add(&shares, package_of_frame(draft->summing->packages, frame), stack->period);
     }
     shares_sort(draft->catalog, &shares);
@@ -151,7 +153,8 @@ void find_missing_lines(struct draft *draft)
     const struct function *function = &draft->catalog->functions.items[own->function];
     const char *binary = catalog_module_name(draft->catalog, function->module);
     if (function->layer != LAYER_NATIVE || function->unresolved ||
-        text_starts_with(binary, "[JIT]") || draft->catalog->frames.items[own->hot_line].line ||
+        module_is_jit(draft->catalog, function->module) ||
+        draft->catalog->frames.items[own->hot_line].line ||
         draft_percent(draft, own->cost) < FLAW_PERCENT)
         return;
     draft_add_text(draft, "No debug information was found for ");
@@ -171,15 +174,45 @@ void find_lost_samples(struct draft *draft)
                        percent);
 }
 
+static bool is_truncated(const struct catalog *catalog, struct stack stack)
+{
+    const struct function *root = catalog_function_of(catalog, stack.frames[stack.depth - 1]);
+    return text_equals(catalog_text(catalog, root->name), MARKER_TRUNCATED);
+}
+
+void find_jit_flags(struct draft *draft)
+{
+    const struct catalog *catalog = draft->catalog;
+    struct jit_flaws flaws[JIT_RUNTIME_COUNT] = {0};
+    SCOPED_FREE bool *is_jit = xcalloc(catalog->modules.count + 1, sizeof *is_jit);
+    for (module_id module = 0; module < catalog->modules.count; module++)
+        is_jit[module] = module_is_jit(catalog, module);
+    vec_for_each (stack, &draft->summing->stacks) {
+        for (size_t at = 0; at < stack->mixed.depth; at++) {
+            const struct function *function = catalog_function_of(catalog, stack->mixed.frames[at]);
+            if (!is_jit[function->module])
+                continue;
+            struct jit_flaws *own = &flaws[catalog->modules.items[function->module].jit_runtime];
+            double percent = draft_percent(draft, stack->period);
+            own->unnamed += function->unresolved ? percent : 0;
+            own->truncated += is_truncated(catalog, stack->mixed) ? percent : 0;
+            break;
+        }
+    }
+    SCOPED(buffer_deinit) struct buffer advice = {0};
+    /* CPython's own JIT code runs for a Python function, which names it well enough. */
+    enum jit_runtime last = draft->summing->packages->has_python ? JIT_UNKNOWN + 1 : JIT_UNKNOWN;
+    for (enum jit_runtime runtime = JIT_RUNTIME_COUNT; runtime-- > last && !advice.size;)
+        if (jit_write_advice(&advice, runtime, flaws[runtime]))
+            draft_add_text(draft, "%s", buffer_string(&advice));
+}
+
 void find_truncation(struct draft *draft)
 {
     uint64_t period = 0;
-    vec_for_each (stack, &draft->summing->stacks) {
-        const struct function *root =
-            catalog_function_of(draft->catalog, stack->mixed.frames[stack->mixed.depth - 1]);
-        if (text_equals(catalog_text(draft->catalog, root->name), MARKER_TRUNCATED))
+    vec_for_each (stack, &draft->summing->stacks)
+        if (is_truncated(draft->catalog, stack->mixed))
             period += stack->period;
-    }
     if (draft_percent(draft, period) < FLAW_PERCENT)
         return;
     draft_add_text(draft,

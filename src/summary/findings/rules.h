@@ -28,6 +28,7 @@ void find_missing_lines(struct draft *draft);
 void find_lost_samples(struct draft *draft);
 void find_truncation(struct draft *draft);
 void find_no_stacks(struct draft *draft);
+void find_jit_flags(struct draft *draft);
 
 /* True if chance alone could give any share, so that no other finding is worth telling. */
 bool has_next_to_no_samples(const struct summary *summary);

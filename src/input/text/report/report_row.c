@@ -1,6 +1,7 @@
 #include "input/text/report/report_row.h"
 
 #include "base/macros.h"
+#include "model/names/jit.h"
 
 static bool take_number(struct span *line, bool is_share, double *value)
 {
@@ -113,9 +114,9 @@ static struct span take_last_cell(struct span *text, const struct report_layout 
     size_t more = column < COLUMN_COMM ? layout->members - 1 : 0;
     if (column == COLUMN_IPC)
         more = 1 + (span_ends_with(cell, "]") && !span_starts_with(cell, "["));
-    /* perf calls code from a JIT "[JIT] tid 123". */
     if (column == COLUMN_DSO)
-        more = span_ends_with(span_trim(*text), "[JIT] tid") ? 2 : span_equals(cell, "(deleted)");
+        more = span_ends_with(span_trim(*text), JIT_MODULE_PREFIX) ? 2
+                                                                   : span_equals(cell, "(deleted)");
     while (more--)
         cell.start = span_take_last_word(text).start;
     return cell;

@@ -1,0 +1,41 @@
+"""Three of numba's kernels: alone, calling libm, and on a pool of threads."""
+
+import math
+import time
+
+import numba
+
+
+@numba.njit
+def scramble(count):
+    state = 1
+    for step in range(count):
+        state = (state * 31 + step) % 1000003
+    return state
+
+
+@numba.njit
+def waves(count):
+    total = 0.0
+    for step in range(count):
+        total += math.sin(step)
+    return total
+
+
+@numba.njit(parallel=True)
+def spread(count):
+    total = 0.0
+    for step in numba.prange(count):
+        total += math.sqrt(step)
+    return total
+
+
+def work(kernel):
+    end = time.process_time() + 0.3
+    while time.process_time() < end:
+        kernel(1000000)
+
+
+for kernel in scramble, waves, spread:
+    kernel(1)
+    work(kernel)
