@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from harness import show
-from support.blocks import environment
+from support.blocks import environment, installed
 from support.needs import need_folder
 from support.running import run as run_program
 from support.unprivileged import open_folder, ordinary_user
@@ -35,6 +35,7 @@ print(json.dumps([entered - start, time.perf_counter() - leaving, recorded / alo
 
 def run(folder: Path) -> None:
     python = need_folder("CORECUT_INTERPRETERS") / "real-packages" / "bin" / "python"
+    run_program(python, "-m", "compileall", installed())  # as pip does
     users = {"a user": ordinary_user(), **({"root": {}} if os.geteuid() == 0 else {})}
     for user, rights in users.items():
         home = open_folder()

@@ -17,7 +17,7 @@ struct preload {
 };
 
 struct error *preload_init(struct preload *preload, const struct embedded_file *agent) MUST_CHECK;
-/* In place of that, for a zeroed one: only makes `path`, for a process with our own rights. */
+/* Only sets `fd` and `path`, for a process with our own rights. The caller frees both. */
 struct error *preload_publish_in_memory(struct preload *preload, const struct embedded_file *agent)
     MUST_CHECK;
 /* Tell the agents first that corecut has stopped, so that they load themselves into no more. */

@@ -2,6 +2,7 @@
 #include "record/memory/memory_capture.h"
 
 #include "base/alloc.h"
+#include "base/fs/file.h"
 #include "inject/attach.h"
 #include "record/agent/agent_reader.h"
 #include "record/block.h"
@@ -81,8 +82,11 @@ static struct error *attach_to(struct memory_capture *memory, pid_t pid, uint64_
 static struct error *attach_to_block(struct memory_capture *memory)
 {
     TRY(open_board(memory));
-    TRY(preload_publish_in_memory(&memory->preload, &memory_attached_agent));
-    TRY(memory->options->block->load_agent(memory->preload.path, memory->channel.memory.address));
+    struct preload agent = {0};
+    TRY(preload_publish_in_memory(&agent, &memory_attached_agent));
+    SCOPED_FD int fd UNUSED = agent.fd;
+    SCOPED_FREE char *path = agent.path;
+    TRY(memory->options->block->load_agent(path, memory->channel.memory.address));
     if (!memory->board->hooks_set)
         return error_new("the program could not share memory with corecut; allow shmat, and "
                          "raise ulimit -v");
