@@ -110,8 +110,7 @@ def include_faults(source: Source) -> Iterator[str]:
         is_ours, header = found[1] == '"', found[2]
         other = header.split("/")[0]
         specific = OWN_PROCESSOR_HEADER if other == "arch" else SYSTEM_PROCESSOR_HEADER
-        is_namesake = is_ours and other == "sys"  # such as our own sys/user.h
-        if folder != "arch" and not is_namesake and specific.fullmatch(header):
+        if folder != "arch" and specific.fullmatch(header):
             yield source.fault(found, f"only arch/ may include {header}")
         elif folder in READERS and HOST_HEADER.fullmatch(header):
             yield source.fault(found, f"{folder}/ must use struct arch, not the host's {header}")

@@ -22,6 +22,16 @@ static inline uint64_t machine_set_signal_mask(uint64_t mask)
     return before;
 }
 
+#define ASSEMBLY_FUNCTION(name, body)                                                              \
+    __asm__(".pushsection .text\n"                                                                 \
+            ".balign 4\n"                                                                          \
+            ".globl " name "\n"                                                                    \
+            ".hidden " name "\n"                                                                   \
+            ".type " name ", @function\n" name ":\n"                                               \
+            "    .cfi_startproc\n" body "    .cfi_endproc\n"                                       \
+            ".size " name ", . - " name "\n"                                                       \
+            ".popsection")
+
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 /* Never called. Each stands in a sample, as its whole stack, for time in which no agent can run. */

@@ -2,10 +2,11 @@
 
 #include <elf.h>
 
+#include "arch/aarch64/code.h"
 #include "arch/host.h"
 #include "arch/x86_64/code.h"
 
-static const struct arch *const arches[] = {&arch_x86_64};
+static const struct arch *const arches[] = {&arch_x86_64, &arch_aarch64};
 
 const struct arch *arch_of(uint16_t machine)
 {

@@ -15,6 +15,7 @@
 #include "arch/frame_row.h"
 #include "arch/go_target.h"
 #include "base/buffer.h"
+#include "base/error.h"
 #include "object/elf_symbols.h"
 
 /* Where control goes after an instruction. */
@@ -54,11 +55,14 @@ struct arch {
     uint16_t machine; /* EM_* */
     unsigned word_size;
     unsigned pc, sp, fp;
-    unsigned result;               /* of a system call */
-    unsigned return_column;        /* of call frame information: the link register, or else `pc` */
-    uint64_t kept_by_calls;        /* the registers that a callee preserves, with `sp` and `pc` */
-    int call_size;                 /* the bytes that a call pushes */
-    uint64_t return_mask;          /* clears the signature of pointer authentication */
+    unsigned result;        /* of a system call */
+    unsigned return_column; /* of call frame information: the link register, or else `pc` */
+    uint64_t kept_by_calls; /* the registers that a callee preserves, with `sp` and `pc` */
+    int call_size;          /* the bytes that a call pushes */
+    unsigned direct_call_length;
+    bool has_pgo; /* compilers have been seen to take its profiles */
+    /* Where return addresses are signed: the bits that an address may have, most first, then 0. */
+    const uint8_t *address_widths;
     const uint8_t *perf_registers; /* by perf's number; REGISTER_COUNT for one of no use */
     size_t perf_register_count;
     /* The 32-bit processor whose programs this one runs, or NULL. It serves only to unwind. */
@@ -67,18 +71,22 @@ struct arch {
 
     /* False if the bytes at `address` are no instruction. Its length is then the least there is. */
     bool (*decode)(const void *code, size_t size, uint64_t address, struct instruction *decoded);
+    struct error *(*prepare_format)(void); /* must succeed before `format`; NULL if not needed */
     /* Appends the instruction's text, or "(bad)". */
     void (*format)(struct buffer *out, const void *code, size_t size, uint64_t address,
                    enum assembly_syntax syntax);
     plt_finder *find_plt_stubs;
     /* Appends the address of each instruction that puts the address `data` in a register. */
     void (*find_references)(const struct elf_file *file, uint64_t data, u64_vec *found);
-    code_test *follows_call; /* a call ends here, as one must for this to be a return address */
-    code_test *is_entry_point, *is_context_end; /* nothing called a program or a coroutine */
-    code_test *follows_clone; /* just after the system call, from which a new thread gets 0 */
+    code_test *follows_call;   /* a call ends here, as one must for this to be a return address */
+    code_test *is_context_end; /* nothing called a coroutine */
+    code_test *follows_clone;  /* just after the system call, from which a new thread gets 0 */
     /* Fills `row` if `address` is in the code to which signal handlers return. */
     bool (*find_signal_return)(const struct elf_file *file, uint64_t address,
                                struct frame_row *row);
+    /* Where compilers may leave epilogues undescribed, fills `row` in one. May be NULL. */
+    bool (*find_epilogue)(const struct code_stretch *function, uint64_t address,
+                          struct frame_row *row);
     /* Follows the code from `address` to a return, to see how that restores the registers. */
     bool (*analyse)(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
                     struct frame_row *row);

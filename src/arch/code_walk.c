@@ -46,3 +46,21 @@ bool code_can_branch(const struct elf_file *file, uint64_t from, uint64_t to, bo
     *is_return = walk.instruction.flow == FLOW_RETURN;
     return !walk.instruction.target || walk.instruction.target == to;
 }
+
+bool code_is_entry_point(const struct arch *arch, const struct elf_file *file, uint64_t address)
+{
+    /* The dynamic loader's is the longest: it calls the constructors, and jumps to the program. */
+    enum { LONGEST_ENTRY = 96 };
+    if (!file->entry || address - file->entry >= LONGEST_ENTRY)
+        return false;
+    struct cursor code = elf_file_bytes_at(file, file->entry);
+    struct instruction instruction = {.flow = FLOW_NEXT};
+    while (cursor_offset(&code) <= address - file->entry) {
+        if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_SYSTEM ||
+            !arch->decode(code.next, cursor_left(&code), 0, &instruction) ||
+            instruction.flow == FLOW_RETURN)
+            return false;
+        cursor_skip(&code, instruction.length);
+    }
+    return true;
+}

@@ -19,3 +19,5 @@ bool code_walk_step(struct code_walk *walk);
 uint64_t code_run_length(const struct elf_file *file, uint64_t first, uint64_t last);
 /* Whether the instruction at `from` is a branch that can lead to `to`. */
 bool code_can_branch(const struct elf_file *file, uint64_t from, uint64_t to, bool *is_return);
+/* Whether control runs straight from the file's entry point to `address`. */
+bool code_is_entry_point(const struct arch *arch, const struct elf_file *file, uint64_t address);

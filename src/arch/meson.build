@@ -1,6 +1,11 @@
 host_folder = host_machine.cpu_family()
-arch_agent_sources = files(host_folder / 'agent.c')
+arch_agent_sources = files('agent.c', host_folder / 'agent.c')
 core_sources += files(
+  'aarch64/arch.c',
+  'aarch64/code_analysis.c',
+  'aarch64/decode.c',
+  'aarch64/format.c',
+  'analysis.c',
   'arch.c',
   'code_walk.c',
   'x86_64/arch.c',
@@ -9,5 +14,6 @@ core_sources += files(
   'x86_64/format.c',
   'x86_64/frame_size.c',
   'x86_64/go.c',
+  'ptrace.c',
   host_folder / 'ptrace.c',
 )

@@ -16,8 +16,9 @@ struct thread_registers {
 };
 
 bool thread_read_registers(pid_t tid, struct thread_registers *registers);
-/* Has a system call that failed with EINTR start again, unless a signal's handler runs. */
-void thread_restart_call(pid_t tid);
+/* Has a system call that failed with EINTR start again, unless a signal's handler runs. After a
+ * long stop call it again, since some kernels leave it to the tracer to look for signals. */
+void thread_restart_call(pid_t tid, const struct thread_registers *registers);
 /* Does so if need be: epoll_wait and its like fail after any stop. */
 void thread_hide_interruption(pid_t tid, const struct thread_registers *registers);
 

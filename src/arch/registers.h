@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { REGISTER_COUNT = 17 }; /* the most that any processor in arch/ has */
+enum { REGISTER_COUNT = 33 }; /* the most that any processor in arch/ has */
 
 #define REGISTER_BIT(number) (UINT64_C(1) << (number))
 

@@ -199,6 +199,10 @@ static __always_inline void walk_python(struct python_walker *walker, struct tas
     walker->epoch = *epoch;
     walker->pid = id_of(leader);
     walker->thread_pointer = HOST_THREAD_POINTER(task);
+    /* Until its first switch, a new program seems to have the pointer of the one before it. */
+    if (HOST_SAVES_THREAD_POINTER_LATE && task->pid == leader->pid &&
+        !python_host_read(walker, walker->object, 1, walker->thread_pointer))
+        walker->thread_pointer = PYTHON_FIRST_THREAD;
     walker->salt = python_mix(python_mix(leader->start_time, walker->pid), task->self_exec_id);
     struct thread_slot *slot = &thread_slots[python_opaque(task->pid) % THREAD_SLOTS];
     uint64_t owner = walker->salt + task->pid;

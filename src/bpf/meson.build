@@ -1,9 +1,7 @@
-# The object is held inside corecut as the `struct embedded_file` capture_object. The kernel's
-# headers for this architecture are in a folder that clang does not search for the BPF target.
-multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
-if multiarch == '' # newer clang lacks the option
-  multiarch = host_machine.cpu_family() + '-linux-gnu'
-endif
+# The object is held inside corecut as the `struct embedded_file` capture_object. Some of the
+# kernel's headers are in a folder that clang does not search for the BPF target. What it needs of
+# them is the same on every processor, so the building machine's serve.
+multiarch = build_machine.cpu_family() + '-linux-gnu'
 clang = find_program('clang', 'clang-19', 'clang-18', 'clang-17', 'clang-16', 'clang-15', 'clang-14')
 capture_object = custom_target(
   input: 'capture.bpf.c',

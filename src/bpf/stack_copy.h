@@ -6,7 +6,7 @@
 #include "python/walker/walker_state.h"
 #include "unwind/outer/walker.h"
 
-#define PAGE_SIZE MACHINE_PAGE_SIZE
+#define PAGE_SIZE LEAST_PAGE_SIZE
 #define STACKS_LIMIT (CAPTURE_SIGNAL_STACK_LIMIT + CAPTURE_STACK_LIMIT)
 #define OUTER_LIMIT (sizeof(struct outer_header) + OUTER_DATA_SIZE)
 

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/fs/file.h"
 #include "base/fs/path.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 enum { MOST_MEGABYTES = 4095, POLL_SHARE = 50 /* polling takes one part in this of a core */ };
 

@@ -16,7 +16,7 @@
 #include "sys/bpf_hazard.h"
 #include "sys/cpus.h"
 #include "sys/privileges.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #define AS_ROOT "sudo corecut record -- CMD"
 #define IN_CONTAINER "docker run --cap-add PERFMON --cap-add BPF --cap-add SYS_PTRACE IMAGE"

@@ -1,7 +1,7 @@
 #include "dump/family.h"
 
 #include "base/alloc.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "target/descendants.h"
 
 void snapshots_add_descendants(snapshot_vec *snapshots, const struct observer *observer)

@@ -136,6 +136,19 @@ static void read_python(struct snapshot_capture *capture, struct python_remote *
         python_thread_name(&objects, object->value, &state->python_name);
 }
 
+/* Python knows a thread by its pthread_t, which serves for all that its pointer does. */
+static void take_python_ids(struct snapshot_capture *capture, const struct map *python_threads)
+{
+    map_for_each (entry, &capture->threads) {
+        struct captured_state *state = entry->pointer;
+        uint64_t id = state->thread_pointer;
+        while (HOST_IS_THREAD(id, state->thread_pointer) && !map_find(python_threads, id))
+            id -= sizeof id;
+        if (HOST_IS_THREAD(id, state->thread_pointer))
+            state->thread_pointer = id;
+    }
+}
+
 /* A thread that is blocked in the kernel cannot be stopped, but /proc shows where it is. */
 static bool read_blocked_registers(pid_t tid, struct registers *registers)
 {
@@ -236,6 +249,7 @@ static void read_paused(void *context, const paused_thread_vec *threads)
         remote = python_remote_create(memory_of_process(capture->live_tid), target, capture->codes);
         struct python_objects objects = python_remote_objects(remote);
         python_list_threads(&objects, target, &python_threads);
+        take_python_ids(capture, python_remote_threads(remote));
         find_blocked_pointers(capture, python_remote_threads(remote));
         read_tasks(capture);
         if (capture->local_strings)

@@ -3,7 +3,7 @@
 
 #include "dump/snapshot.h"
 #include "record/mixed_stack.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct captured_state {
     struct proc_status status;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 int perf_event_try(const struct perf_event_attr *attr, struct perf_target target)
 {

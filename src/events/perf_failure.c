@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "events/pmu.h"
 #include "sys/privileges.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 static bool belongs_to_another_user(struct perf_target target)
 {

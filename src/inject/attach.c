@@ -12,7 +12,7 @@
 #include "base/fs/file.h"
 #include "inject/attach_target.h"
 #include "sys/interrupt.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "sys/watchdog.h"
 
 #define ASK_EVERY_NS (100 * NS_PER_MS)

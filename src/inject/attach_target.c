@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "python/interpreter.h"
 #include "sys/interrupt.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #define YOUTH_NS (5 * NS_PER_SECOND)
 #define LOOK_EVERY_NS (10 * NS_PER_MS)

@@ -17,7 +17,8 @@ void target_deinit(struct target *target)
 static struct error *check_file(struct target *target)
 {
     const struct elf_file *file = target->file;
-    if (!arch_of(file->machine) || (file->type != ET_EXEC && file->type != ET_DYN))
+    const struct arch *arch = arch_of(file->machine);
+    if (!arch || !arch->has_pgo || (file->type != ET_EXEC && file->type != ET_DYN))
         return error_new("%s is no x86-64 program or library; use --format ranges without --binary",
                          target->path);
     if (elf_file_section(file, ".pseudo_probe") || elf_file_section(file, ".pseudo_probe_desc"))

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "sys/cgroup.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* Reused pids can make a circle of parents. */
 enum { MOST_ANCESTORS = 64 };

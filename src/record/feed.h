@@ -7,7 +7,7 @@
 
 #include "perfdata/writer.h"
 #include "record/mixed_stack.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct pipeline;
 

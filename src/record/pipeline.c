@@ -8,7 +8,7 @@
 #include "record/block.h"
 #include "record/stalls/loop_step.h"
 #include "record/stalls/stalls.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #define SWEEPS_BETWEEN_SEARCHES 5 /* for threads whose exit was missed */
 

@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/containers/map.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "target/descendants.h"
 
 /* The processes of -p, and then their descendants. */

@@ -11,7 +11,7 @@
 #include "object/dwarf/debug_info.h"
 #include "object/dwarf/frame_table.h"
 #include "object/symbol_table.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 enum binary_kind {
     BINARY_FILE,

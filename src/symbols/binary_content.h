@@ -6,7 +6,7 @@
 #include "symbols/function_list.h"
 #include "symbols/jit/jit_sources.h"
 #include "symbols/kallsyms.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 

@@ -11,7 +11,7 @@
 #include "object/elf_file.h"
 #include "symbols/binary_content.h"
 #include "sys/privileges.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "target/memory.h"
 
 static char *path_under(const char *root, const char *path)

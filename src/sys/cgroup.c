@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* The perf_event controller is in version 2's hierarchy unless one of version 1 has taken it. */
 static char *find_hierarchy(void)

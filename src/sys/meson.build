@@ -6,8 +6,8 @@ core_sources += files(
   'interrupt.c',
   'priority.c',
   'privileges.c',
-  'procfs.c',
+  'proc.c',
   'program.c',
-  'user.c',
+  'users.c',
   'watchdog.c',
 )

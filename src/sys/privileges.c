@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* The kernel gives its first user namespace this fixed inode number. */
 #define INITIAL_USER_NAMESPACE 0xeffffffdU

@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "sys/interrupt.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 enum { STATUS_NOT_RUN = 127, STATUS_SIGNAL_BASE = 128 };
 

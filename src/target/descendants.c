@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/containers/map.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 static bool is_closed(pid_t pid)
 {

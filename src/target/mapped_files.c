@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/alloc.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* The first way needs privileges, and the last fails once the file has been replaced. */
 static struct elf_file *open_mapped_file(pid_t pid, const struct proc_mapping *mapping)

@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "base/containers/map.h"
 #include "sys/priority.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* A runnable thread stops as soon as it gets a CPU. One in state D may never. */
 #define PATIENCE (2 * NS_PER_SECOND)
@@ -88,7 +88,11 @@ static bool would_fail_needlessly(const struct thread_registers *registers)
 {
     if (registers->result != -EINTR)
         return false;
-    if (registers->call == SYS_epoll_wait || registers->call == SYS_epoll_pwait)
+    bool is_epoll = registers->call == SYS_epoll_pwait;
+#ifdef SYS_epoll_wait /* newer processors have only the general form */
+    is_epoll |= registers->call == SYS_epoll_wait;
+#endif
+    if (is_epoll)
         return (int)registers->arguments[3] < 0;
     return registers->call == SYS_semop ||
            (registers->call == SYS_rt_sigtimedwait && !registers->arguments[2]);
@@ -111,8 +115,10 @@ static bool look_at(struct pause *pause, struct paused_thread *thread, uint64_t 
     bool is_event = stop.si_status >> 8;
     map_insert(&pause->signals, thread->tid)->value = is_event ? 0 : stop.si_status;
     thread->is_stopped = thread_read_registers(thread->tid, &thread->registers);
-    if (is_event && (stop.si_status & 0xff) == SIGTRAP && would_fail_needlessly(&thread->registers))
-        thread_restart_call(thread->tid);
+    thread->restarts_call =
+        is_event && (stop.si_status & 0xff) == SIGTRAP && would_fail_needlessly(&thread->registers);
+    if (thread->restarts_call)
+        thread_restart_call(thread->tid, &thread->registers);
     return false;
 }
 
@@ -140,8 +146,11 @@ static void *hold(void *context)
         pause->error = proc_error_gone(pause->pid);
     if (!pause->error)
         pause->visit(pause->context, &pause->threads);
-    vec_for_each (thread, &pause->threads)
+    vec_for_each (thread, &pause->threads) {
+        if (thread->restarts_call)
+            thread_restart_call(thread->tid, &thread->registers);
         ptrace(PTRACE_DETACH, thread->tid, NULL, map_find(&pause->signals, thread->tid)->value);
+    }
     return NULL;
 }
 

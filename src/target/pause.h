@@ -8,6 +8,7 @@
 struct paused_thread {
     pid_t tid;
     /* False for one that did not stop in time, as in an uninterruptible wait. */
+    bool restarts_call;
     bool is_stopped;
     struct thread_registers registers;
 };

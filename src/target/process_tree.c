@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct tree_member {
     pid_t pid, parent_pid;

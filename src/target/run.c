@@ -1,7 +1,7 @@
 #include "target/run.h"
 
 #include "sys/interrupt.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct error *target_run_start(struct target_run *run)
 {

@@ -115,6 +115,7 @@ static bool run_extended(struct interpreter *state, uint8_t opcode, struct curso
 {
     switch (opcode) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: /* every return address has its signature cleared */
         return true;
     case DW_CFA_advance_loc1:
         return advance(state, cursor_u8(code));

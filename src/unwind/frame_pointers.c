@@ -9,15 +9,15 @@ enum { LARGEST_SEARCH = 64 << 10 };
 
 uint64_t direct_callee(struct walk *walk, uint64_t return_address)
 {
-    enum { DIRECT_CALL_SIZE = 5 };
+    unsigned length = walk->input->arch->direct_call_length;
     const struct loaded_code *code = walk_find_code(walk, return_address - 1);
     if (!code || !code->file)
         return 0;
-    uint64_t at = return_address - code->bias - DIRECT_CALL_SIZE;
+    uint64_t at = return_address - code->bias - length;
     struct cursor bytes = elf_file_bytes_at(code->file, at);
     struct instruction call;
     bool is_direct = walk->input->arch->decode(bytes.next, cursor_left(&bytes), at, &call) &&
-                     call.flow == FLOW_CALL && !call.indirect && call.length == DIRECT_CALL_SIZE;
+                     call.flow == FLOW_CALL && !call.indirect && call.length == length;
     return is_direct ? call.target + code->bias : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "unwind/rule.h"
 
+#include "arch/code_walk.h"
 #include "base/containers/hash.h"
 #include "unwind/go.h"
 
@@ -113,7 +114,7 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
         if (frame_size >= 0)
             return work_out_go(cache, arch, code, &go_function, frame_size, rule);
     }
-    struct frame_entry entry;
+    struct frame_entry entry = {0};
     rule->is_described = frame_table_find(code->frames, inside, &entry);
     bool has_row =
         rule->is_described && !(rule->use & BY_ANALYSIS) && find_row(arch, &entry, inside, &row);
@@ -123,16 +124,17 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
         rule->is_not_called = true;
         return arch->is_context_end(file, rule->address) ? RULE_ROOT : RULE_NO_CALLER;
     }
-    if (ends_stack || arch->is_entry_point(file, inside))
+    if (ends_stack || code_is_entry_point(arch, file, inside))
         return RULE_ROOT;
+    struct code_stretch function = {.file = file, .start = entry.start, .end = entry.end};
     if (rule->use & AT_END_OF_CHAIN)
-        return has_row && arch->ends_thread &&
-                       arch->ends_thread(&(struct code_stretch){
-                           .file = file, .start = entry.start, .end = entry.end})
-                   ? RULE_ROOT
-                   : RULE_NONE;
+        return has_row && arch->ends_thread && arch->ends_thread(&function) ? RULE_ROOT : RULE_NONE;
+    if (has_row && !is_return_address && arch->find_epilogue) {
+        struct frame_row exact;
+        if (arch->find_epilogue(&function, rule->address, &exact))
+            return compile(cache, arch, &exact, rule);
+    }
     if (has_row && rule->use & WITHOUT_FRAME_POINTER && arch->frame_size) {
-        struct code_stretch function = {.file = file, .start = entry.start, .end = entry.end};
         uint64_t size = arch->frame_size(&function, rule->address);
         if (size)
             row.cfa = (struct recovery){

@@ -21,7 +21,7 @@ enum rule_use {
     AT_END_OF_CHAIN = 1 << 3,       /* only whether the function is as good as the root */
 };
 
-enum { PRESERVED_COUNT = 6 };
+enum { PRESERVED_COUNT = 11 };
 
 struct rule {
     const struct frame_table *table;

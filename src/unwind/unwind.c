@@ -23,6 +23,16 @@ static ALWAYS_INLINE const struct loaded_code *find_code(struct walk *walk, uint
     return slot;
 }
 
+/* How many bits a signature takes depends on the kernel, which a recording does not say. */
+static ALWAYS_INLINE uint64_t without_signature(struct walk *walk, uint64_t address)
+{
+    const uint8_t *widths = walk->input->arch->address_widths;
+    for (const uint8_t *width = widths; width && *width; width++)
+        if (find_code(walk, (address & (REGISTER_BIT(*width) - 1)) - 1))
+            return address & (REGISTER_BIT(*width) - 1);
+    return widths ? address & (REGISTER_BIT(*widths) - 1) : address;
+}
+
 const struct loaded_code *walk_find_code(struct walk *walk, uint64_t address)
 {
     return find_code(walk, address);
@@ -228,7 +238,8 @@ int walk_step_by_rule(struct walk *walk, struct position *callee, struct positio
     if (outcome != STEP_TAKEN)
         return outcome;
     if (caller->is_return_address)
-        MACHINE_REGISTER(&caller->machine, pc) &= caller->machine.arch->return_mask;
+        MACHINE_REGISTER(&caller->machine, pc) =
+            without_signature(walk, MACHINE_REGISTER(&caller->machine, pc));
     walk_find_rule(walk, caller, 0);
     if (caller->rule.kind == RULE_NONE || caller->rule.kind == RULE_NO_CALLER) {
         struct native_frame called = frame_at(callee, *cfa);
@@ -347,7 +358,7 @@ static void pass_plain_frames(struct walk *walk, struct position *position,
         prefetch_stack(walk, sp);
         if (cfa <= sp || !stack_copy_read(machine->stacks, cfa + rule->return_offset, &pc, WORD))
             return;
-        pc &= machine->arch->return_mask;
+        pc = without_signature(walk, pc);
         const struct loaded_code *code = find_code(walk, pc - 1);
         const struct rule *next =
             code && code->file

@@ -1,4 +1,7 @@
 /* Functions in the manner of hand-written numerical kernels. Each calls its argument. */
+#ifdef __aarch64__
+#include "native_bare_aarch64.S"
+#else
         .text
 
 /* No call frame information; the stack is aligned, and the old pointer kept in a register. */
@@ -57,3 +60,4 @@ misdescribed:
         .size misdescribed, . - misdescribed
 
         .section .note.GNU-stack, "", @progbits
+#endif

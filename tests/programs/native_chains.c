@@ -124,25 +124,36 @@ KEPT static void run_bare(void)
     bare_saves_in_register(first_hop);
 }
 
-KEPT static void call_generated(const char *code, size_t size)
+KEPT static void call_generated(const void *code, size_t size)
 {
     void *page =
         mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    ((void (*)(void (*)(void)))memcpy(page, code, size))(burn);
+    __builtin___clear_cache(memcpy(page, code, size), (char *)page + size);
+    ((void (*)(void (*)(void)))page)(burn);
 }
 
 KEPT static void run_jit(void)
 {
+#ifdef __aarch64__
+    /* str x30, [sp, #-16]!; blr x0; ldr x30, [sp], #16; ret */
+    static const unsigned code[] = {0xf81f0ffe, 0xd63f0000, 0xf84107fe, 0xd65f03c0};
+#else
     /* sub $8,%rsp; call *%rdi; add $8,%rsp; ret */
     static const char code[] = "\x48\x83\xec\x08\xff\xd7\x48\x83\xc4\x08\xc3";
+#endif
     call_generated(code, sizeof code);
 }
 
 KEPT static void run_linked_jit(void)
 {
-    /* Two functions with frame pointers: the first calls the second, and that calls *%rdi. */
+    /* Two functions with frame pointers: the first calls the second, and that the argument. */
+#ifdef __aarch64__
+    static const unsigned code[] = {0xa9bf7bfd, 0x910003fd, 0x94000003, 0xa8c17bfd, 0xd65f03c0,
+                                    0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#else
     static const char code[] = "\x55\x48\x89\xe5\xe8\x02\0\0\0\x5d\xc3"
                                "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+#endif
     call_generated(code, sizeof code);
 }
 

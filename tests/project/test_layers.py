@@ -52,7 +52,7 @@ def test_only_arch_includes_a_processors_headers(faults):
     system = "x86intrin immintrin cpuid sys/user sys/reg asm/perf_regs Zydis/Zydis arm_neon"
     lines = ['#include "arch/x86_64/code.h"', '#  include "cpuid.h"']
     lines += [f"#include <{name}.h>" for name in system.split()]
-    ours = '#include "sys/user.h"\n#include "arch/host.h"'
+    ours = '#include "sys/users.h"\n#include "arch/host.h"'
     assert faults({"arch/x86_64/a.c": "\n".join(lines), "record/a.c": ours}) == []
     found = faults({"cli/a.c": "\n".join(lines)})
     assert sum("only arch/ may include" in fault for fault in found) == len(lines)

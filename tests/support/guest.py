@@ -2,6 +2,7 @@
 
 The guest has two CPUs, loopback, a scratch disk /dev/vdb and no network. It holds busybox, corecut,
 perf, python3, and the user "tester" (1000). Scripts run in /out, whose files come back to the host.
+It is an x86-64 with this machine's programs, unless another `machine` is given.
 """
 
 import subprocess
@@ -18,7 +19,7 @@ MODULES = ["virtio_pci", "virtio_blk"]
 DISK_SIZE = 256 << 20
 STEP_SECONDS = 150
 KERNEL_ARGUMENTS = (
-    "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"
+    "quiet panic=-1 mitigations=off no_timer_check"
     " softlockup_panic=1 watchdog_thresh=30"
 )
 
@@ -67,7 +68,27 @@ class Guest:
         return Step(int(code), stdout, stderr)
 
 
-def make_image(kernel, steps, files, modules):
+class HostLike:
+    """A machine says how QEMU emulates it, and brings its kernel and programs."""
+
+    qemu = "qemu-system-x86_64"
+    options = []
+    console = "ttyS0"
+
+    def kernel(self):
+        return fetch_kernel()
+
+    def fill(self, image, files):
+        image.add_program(need_tool("busybox"), "/bin/busybox")
+        image.add_program(CORECUT, "/usr/bin/corecut")
+        image.add_program(need_tool("perf"), "/usr/bin/perf")
+        image.add_library("libcurl.so.4")
+        image.add_python("/usr/bin/python3")
+        for source in files:
+            image.add_program(source, f"/programs/{Path(source).name}")
+
+
+def make_image(machine, kernel, steps, files, modules):
     image = Image()
     for folder in ("/proc", "/sys", "/dev", "/root"):
         image.add_folder(folder)
@@ -78,34 +99,28 @@ def make_image(kernel, steps, files, modules):
         "/etc/passwd", b"root:x:0:0::/root:/bin/sh\ntester:x:1000:1000::/home/tester:/bin/sh\n"
     )
     image.add("/etc/group", b"root:x:0:\ntester:x:1000:\n")
-    image.add_program(need_tool("busybox"), "/bin/busybox")
-    image.add_program(CORECUT, "/usr/bin/corecut")
-    image.add_program(need_tool("perf"), "/usr/bin/perf")
-    image.add_library("libcurl.so.4")
-    image.add_python("/usr/bin/python3")
+    machine.fill(image, files)
     paths = []
     for source, content in modules_in_order(kernel, [*MODULES, *modules]).items():
-        paths.append(f"/{source.relative_to(kernel)}".replace(".ko.xz", ".ko"))
+        paths.append(f"/modules/{source.name}".replace(".ko.xz", ".ko"))
         image.add(paths[-1], content)
     image.add("/etc/modules", "\n".join(paths).encode())
     image.add("/etc/steps", "\n".join(steps).encode())
     for name, script in steps.items():
         image.add(f"/steps/{name}", script.encode())
-    for source in files:
-        image.add_program(source, f"/programs/{Path(source).name}")
     return image
 
 
-def run_guest(folder, steps, files=(), modules=(), timeout=900):
+def run_guest(folder, steps, files=(), modules=(), timeout=900, machine=None):
     """Boots once and runs `steps`, a dict of name to script. `files` appear in /programs."""
-    qemu = need_tool("qemu-system-x86_64")
-    kernel = fetch_kernel()
+    machine = machine or HostLike()
+    qemu, kernel = need_tool(machine.qemu), machine.kernel()
     initrd, results, scratch = (Path(folder, name) for name in ("initrd", "results", "scratch"))
-    make_image(kernel, steps, files, modules).write(initrd)
+    make_image(machine, kernel, steps, files, modules).write(initrd)
     command = [qemu, "-accel", "tcg,thread=multi", "-smp", "2", "-m", "1024", "-nodefaults"]
     command += ["-display", "none", "-serial", f"file:{folder}/console", "-no-reboot"]
     command += ["-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initrd]
-    command += ["-append", KERNEL_ARGUMENTS]
+    command += ["-append", f"console={machine.console} {KERNEL_ARGUMENTS}", *machine.options]
     for disk in (results, scratch):
         command += ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"]
     # On rare occasions both emulated CPUs lock up, even with no BPF program attached.

@@ -18,10 +18,15 @@ def output_of(*command, **options):
     return subprocess.run(command, capture_output=True, text=True, **options).stdout
 
 
-def fetch_kernel():
-    """The folder of Debian's stock kernel, unpacked in the user's cache and never installed."""
+def guest_cache():
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "corecut-guest"
     cache.mkdir(parents=True, exist_ok=True)
+    return cache
+
+
+def fetch_kernel():
+    """The folder of Debian's stock kernel, unpacked in the user's cache and never installed."""
+    cache = guest_cache()
     depends = output_of(need_tool("apt-cache"), "depends", KERNEL_PACKAGE)
     package = re.search(r"Depends: (linux-image-\S+)", depends) or lacking(KERNEL_PACKAGE)
     with open(cache / "lock", "w") as lock:
@@ -75,6 +80,21 @@ class Image:
         """Keeps the file's time, which Python compares with that in its byte code."""
         source = Path(source)
         self.add(path or source, source.read_bytes(), modified=int(source.stat().st_mtime))
+
+    def add_link(self, path, target):
+        self.add_folder(Path(path).parent)
+        self.entries[Path(path)] = (stat.S_IFLNK | 0o777, 0, os.fsencode(target))
+
+    def add_tree(self, root, is_wanted):
+        """Adds a root file system's files and links, by their paths in it."""
+        for source in sorted(root.rglob("*")):
+            path = "/" / source.relative_to(root)
+            if not is_wanted(path) or path in self.entries:
+                continue
+            if source.is_symlink():
+                self.add_link(path, os.readlink(source))
+            elif source.is_file():
+                self.add_file(source, path)
 
     def add_program(self, source, path=None):
         self.add_file(source, path)

@@ -15,7 +15,7 @@
 #include "arch/host.h"
 #include "arch/x86_64/code.h"
 #include "symbols/address_space.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "unwind/machine.h"
 
 struct process {
@@ -293,10 +293,10 @@ UNIT_TEST(unwind_follows_a_link_register_and_strips_signatures)
     struct arch arch = arch_x86_64;
     arch.return_column = DWARF_R11;
     arch.call_size = 0;
-    arch.return_mask = UINT64_MAX >> 16;
+    arch.address_widths = (const uint8_t[]){48, 0};
     arch.follows_call = is_anywhere;
     enum { STACK = 0x10000 };
-    const uint64_t signature = ~arch.return_mask, leaf = (uintptr_t)linked_leaf + 4;
+    const uint64_t signature = UINT64_MAX << 48, leaf = (uintptr_t)linked_leaf + 4;
     const uint64_t caller = (uintptr_t)linked_caller + 4, root = (uintptr_t)linked_root + 4;
     uint64_t words[8] = {[1] = caller | signature, [5] = root | signature};
     struct unwind_input input = {

@@ -11,7 +11,7 @@ static bool is_readable(struct page_checks *pages, uint64_t page)
 {
     uint64_t *known = &pages->readable[page % COUNT_OF(pages->readable)];
     if (page && *known != page &&
-        KERNEL(SYS_rt_sigprocmask, -1, page * MACHINE_PAGE_SIZE, NULL, sizeof page) == -EINVAL)
+        KERNEL(SYS_rt_sigprocmask, -1, page * LEAST_PAGE_SIZE, NULL, sizeof page) == -EINVAL)
         *known = page;
     return page && *known == page;
 }
@@ -19,8 +19,8 @@ static bool is_readable(struct page_checks *pages, uint64_t page)
 size_t read_own_prefix(struct page_checks *pages, void *to, size_t size, uint64_t from)
 {
     size_t good = 0;
-    while (good < size && is_readable(pages, (from + good) / MACHINE_PAGE_SIZE))
-        good += MACHINE_PAGE_SIZE - (from + good) % MACHINE_PAGE_SIZE;
+    while (good < size && is_readable(pages, (from + good) / LEAST_PAGE_SIZE))
+        good += LEAST_PAGE_SIZE - (from + good) % LEAST_PAGE_SIZE;
     good = MIN(good, size);
     machine_copy(to, from, good);
     return good;
@@ -56,7 +56,7 @@ size_t read_shared_text(struct page_checks *pages, char *to, size_t size, uint64
     enum { STEP = 256 };
     size_t length = 0;
     while (length < size - 1) {
-        size_t to_page_end = MACHINE_PAGE_SIZE - (from + length) % MACHINE_PAGE_SIZE;
+        size_t to_page_end = LEAST_PAGE_SIZE - (from + length) % LEAST_PAGE_SIZE;
         size_t end = MIN(length + MIN(to_page_end, STEP), size - 1);
         if (!read_shared(pages, to + length, end - length, from + length))
             break;

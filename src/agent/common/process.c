@@ -1,5 +1,6 @@
 #include "agent/common/process.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -28,7 +29,7 @@ bool process_is_recorded(void)
 static int32_t id_in_proc(const char *link, int32_t otherwise)
 {
     char text[64];
-    long length = KERNEL(SYS_readlink, link, text, sizeof text);
+    long length = KERNEL(SYS_readlinkat, AT_FDCWD, link, text, sizeof text);
     int32_t id = 0;
     for (long at = 0; at < length; at++)
         id = text[at] == '/' ? 0 : id * 10 + text[at] - '0';

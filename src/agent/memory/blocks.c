@@ -14,9 +14,9 @@ struct block_node {
     uint32_t cell, next;
 };
 
-_Alignas(MACHINE_PAGE_SIZE) _Atomic uint8_t bucket_counts[BLOCK_BUCKETS];
+_Alignas(HOST_LARGEST_PAGE_SIZE) _Atomic uint8_t bucket_counts[BLOCK_BUCKETS];
 static struct {
-    _Alignas(MACHINE_PAGE_SIZE) _Atomic uint64_t node_count;
+    _Alignas(HOST_LARGEST_PAGE_SIZE) _Atomic uint64_t node_count;
     _Atomic uint32_t heads[BLOCK_BUCKETS];
     struct block_node nodes[2 * BOARD_CELLS]; /* from 1 */
 } table;

@@ -33,7 +33,7 @@ struct mapped_piece {
 
 /* Those that are not sampled are here too, since mremap may make them large. */
 static struct {
-    _Alignas(MACHINE_PAGE_SIZE) atomic_bool is_locked;
+    _Alignas(HOST_LARGEST_PAGE_SIZE) atomic_bool is_locked;
     _Atomic uint64_t next_serial;
     _Atomic size_t count;
     atomic_bool has_had_arena;

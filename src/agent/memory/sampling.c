@@ -1,5 +1,7 @@
 #include "agent/memory/sampling.h"
 
+#include <pthread.h>
+
 #include "agent/common/channel/mappings.h"
 #include "agent/common/channel/stacks.h"
 #include "agent/common/process.h"
@@ -123,19 +125,24 @@ static uint32_t claim_cell(size_t size)
     }
 }
 
-/* glibc puts a thread's descriptor at the top of its stack, and notes the stack's extent in it. */
+/* libc puts a thread's descriptor at the top of its stack, and notes the stack's extent in it. */
 static void find_stack(struct agent_thread *thread, ucontext_t *context)
 {
+    /* On some processors the thread's own variables follow the descriptor. */
+    enum { LARGEST_DESCRIPTOR = 2048, MOST_ABOVE = HOST_THREAD_RECORD_BELOW ? 1 << 20 : 8192 };
     uint64_t sp = machine_stack_pointer(context);
-    uint64_t descriptor = machine_thread_pointer();
-    const uint64_t *words = (const uint64_t *)descriptor;
+    uint64_t descriptor = (uint64_t)pthread_self();
+    uint64_t words[2];
     thread_note_main_stack(thread);
-    for (size_t i = 0; i < 256 && thread->stack_top - sp >= thread->stack_size; i++) {
-        if (words[i] && words[i] <= sp && sp < descriptor &&
-            words[i] + words[i + 1] - descriptor <= 2 * MACHINE_PAGE_SIZE &&
-            words[i + 1] >= 2 * MACHINE_PAGE_SIZE) {
+    thread->pages = (struct page_checks){0};
+    for (uint64_t at = descriptor;
+         at - descriptor < LARGEST_DESCRIPTOR && thread->stack_top - sp >= thread->stack_size &&
+         read_own(&thread->pages, words, sizeof words, at);
+         at += sizeof at) {
+        if (words[0] && words[0] <= sp && sp < descriptor &&
+            words[0] + words[1] - descriptor <= MOST_ABOVE && words[1] >= 2 * LEAST_PAGE_SIZE) {
             thread->stack_top = descriptor;
-            thread->stack_size = descriptor - words[i];
+            thread->stack_size = descriptor - words[0];
         }
     }
     context->uc_stack = (stack_t){0};

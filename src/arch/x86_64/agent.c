@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <linux/audit.h>
 
-#define HAS_RESTORER 0x04000000UL
 #define SYSCALL_INSTRUCTION_SIZE 2
 
 /* Unwinders know a signal frame by these very bytes, where no unwind table covers them. */
-void machine_return_from_signal(void) __attribute__((visibility("hidden")));
 __asm__(".pushsection .text\n"
         "    nop\n"
+        ".globl machine_return_from_signal\n"
+        ".hidden machine_return_from_signal\n"
         "machine_return_from_signal:\n"
         "    movq $15, %rax\n"
         "    syscall\n"
@@ -17,24 +17,16 @@ __asm__(".pushsection .text\n"
 
 /* The frame pointer leads unwinders back to the old stack. */
 #define STACK_SWITCH(name, function, top)                                                          \
-    __asm__(".pushsection .text\n"                                                                 \
-            ".globl " name "\n"                                                                    \
-            ".hidden " name "\n"                                                                   \
-            ".type " name ", @function\n" name ":\n"                                               \
-            "    .cfi_startproc\n"                                                                 \
-            "    pushq %rbp\n"                                                                     \
-            "    .cfi_def_cfa_offset 16\n"                                                         \
-            "    .cfi_offset %rbp, -16\n"                                                          \
-            "    movq %rsp, %rbp\n"                                                                \
-            "    .cfi_def_cfa_register %rbp\n"                                                     \
-            "    movq " top ", %rsp\n"                                                             \
-            "    call *" function "\n"                                                             \
-            "    leave\n"                                                                          \
-            "    .cfi_def_cfa %rsp, 8\n"                                                           \
-            "    ret\n"                                                                            \
-            "    .cfi_endproc\n"                                                                   \
-            ".size " name ", . - " name "\n"                                                       \
-            ".popsection")
+    ASSEMBLY_FUNCTION(name, "    pushq %rbp\n"                                                     \
+                            "    .cfi_def_cfa_offset 16\n"                                         \
+                            "    .cfi_offset %rbp, -16\n"                                          \
+                            "    movq %rsp, %rbp\n"                                                \
+                            "    .cfi_def_cfa_register %rbp\n"                                     \
+                            "    movq " top ", %rsp\n"                                             \
+                            "    call *" function "\n"                                             \
+                            "    leave\n"                                                          \
+                            "    .cfi_def_cfa %rsp, 8\n"                                           \
+                            "    ret\n")
 
 STACK_SWITCH("call_on_stack", "%rsi", "%rdx");
 STACK_SWITCH("machine_handle_on_stack", "%rcx", "%r8");
@@ -42,46 +34,17 @@ STACK_SWITCH("machine_handle_on_stack", "%rcx", "%r8");
 _Static_assert(offsetof(ucontext_t, uc_mcontext.gregs[REG_R12]) == 72 && REG_RBP == 10 &&
                    REG_RBX == 11 && REG_RSP == 15 && REG_RIP == 16,
                "the offsets below");
-__asm__(".pushsection .text\n"
-        ".globl machine_save_context\n"
-        ".hidden machine_save_context\n"
-        ".type machine_save_context, @function\n"
-        "machine_save_context:\n"
-        "    .cfi_startproc\n"
-        "    movq %r12, 72(%rdi)\n"
-        "    movq %r13, 80(%rdi)\n"
-        "    movq %r14, 88(%rdi)\n"
-        "    movq %r15, 96(%rdi)\n"
-        "    movq %rbp, 120(%rdi)\n"
-        "    movq %rbx, 128(%rdi)\n"
-        "    leaq 8(%rsp), %rax\n"
-        "    movq %rax, 160(%rdi)\n"
-        "    movq (%rsp), %rax\n"
-        "    movq %rax, 168(%rdi)\n"
-        "    ret\n"
-        "    .cfi_endproc\n"
-        ".size machine_save_context, . - machine_save_context\n"
-        ".popsection");
-
-/* A function with no caller, and a pointer to it, since C cannot spell its name. */
-#define ROOT_FUNCTION(pointer, name)                                                               \
-    __asm__(".pushsection .text\n"                                                                 \
-            ".type \"" name "\", @function\n"                                                      \
-            "\"" name "\":\n"                                                                      \
-            "1:  .cfi_startproc\n"                                                                 \
-            "    .cfi_undefined %rip\n"                                                            \
-            "    ud2\n"                                                                            \
-            "    .cfi_endproc\n"                                                                   \
-            ".size \"" name "\", 2\n"                                                              \
-            ".section .data.rel.ro, \"aw\"\n"                                                      \
-            ".balign 8\n"                                                                          \
-            ".globl " #pointer "\n"                                                                \
-            ".hidden " #pointer "\n" #pointer ": .quad 1b\n"                                       \
-            ".popsection")
-
-ROOT_FUNCTION(machine_process_start, "[process start]");
-ROOT_FUNCTION(machine_process_exit, "[process exit]");
-ROOT_FUNCTION(machine_thread_start, "[thread start]");
+ASSEMBLY_FUNCTION("machine_save_context", "    movq %r12, 72(%rdi)\n"
+                                          "    movq %r13, 80(%rdi)\n"
+                                          "    movq %r14, 88(%rdi)\n"
+                                          "    movq %r15, 96(%rdi)\n"
+                                          "    movq %rbp, 120(%rdi)\n"
+                                          "    movq %rbx, 128(%rdi)\n"
+                                          "    leaq 8(%rsp), %rax\n"
+                                          "    movq %rax, 160(%rdi)\n"
+                                          "    movq (%rsp), %rax\n"
+                                          "    movq %rax, 168(%rdi)\n"
+                                          "    ret\n");
 
 void machine_read_registers(const ucontext_t *context, struct registers *registers)
 {
@@ -118,15 +81,4 @@ bool machine_make_trapped_call(const siginfo_t *info, ucontext_t *context)
 void machine_repeat_trapped_call(ucontext_t *context)
 {
     context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_INSTRUCTION_SIZE;
-}
-
-signal_handler *machine_set_handler(int number, signal_handler *handler)
-{
-    struct kernel_sigaction old = {0};
-    struct kernel_sigaction new = {.handler = handler,
-                                   .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
-                                   .restorer = machine_return_from_signal,
-                                   .mask = UINT64_MAX};
-    KERNEL(SYS_rt_sigaction, number, &new, &old, sizeof new.mask);
-    return (uintptr_t)old.handler > (uintptr_t)SIG_IGN ? old.handler : NULL;
 }

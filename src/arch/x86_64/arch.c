@@ -97,24 +97,6 @@ static bool follows_call(const struct elf_file *file, uint64_t address)
     return false;
 }
 
-static bool is_entry_point(const struct elf_file *file, uint64_t address)
-{
-    /* The dynamic loader's is the longest: it calls the constructors, and jumps to the program. */
-    enum { LONGEST_ENTRY = 96 };
-    if (!file->entry || address - file->entry >= LONGEST_ENTRY)
-        return false;
-    struct cursor code = elf_file_bytes_at(file, file->entry);
-    struct instruction instruction = {.flow = FLOW_NEXT};
-    while (cursor_offset(&code) <= address - file->entry) {
-        if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_SYSTEM ||
-            !x86_decode(code.next, cursor_left(&code), 0, &instruction) ||
-            instruction.flow == FLOW_RETURN)
-            return false;
-        cursor_skip(&code, instruction.length);
-    }
-    return true;
-}
-
 static bool is_context_end(const struct elf_file *file, uint64_t address)
 {
     if (CODE_IS(file, address, ENDBR64))
@@ -194,12 +176,11 @@ static const struct arch arch_i386 = {
     .kept_by_calls = 1U << I386_EBX | 1U << I386_ESP | 1U << I386_EBP | 1U << I386_ESI |
                      1U << I386_EDI | 1U << I386_EIP,
     .call_size = 4,
-    .return_mask = UINT64_MAX,
+    .direct_call_length = 5,
     .wide_registers = (const uint8_t[]){DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX, DWARF_RSP,
                                         DWARF_RBP, DWARF_RSI, DWARF_RDI, DWARF_RIP},
     .decode = x86_decode,
     .follows_call = follows_call,
-    .is_entry_point = is_entry_point,
     .is_context_end = is_nowhere,
     .follows_clone = is_nowhere,
     .go_row = i386_go_row,
@@ -223,7 +204,8 @@ const struct arch arch_x86_64 = {
     .return_column = DWARF_RIP,
     .kept_by_calls = X86_PRESERVED | 1U << DWARF_RSP | 1U << DWARF_RIP,
     .call_size = 8,
-    .return_mask = UINT64_MAX,
+    .direct_call_length = 5,
+    .has_pgo = true,
     .perf_registers = perf_registers,
     .perf_register_count = COUNT_OF(perf_registers),
     .narrow = &arch_i386,
@@ -232,7 +214,6 @@ const struct arch arch_x86_64 = {
     .find_plt_stubs = find_plt_stubs,
     .find_references = find_references,
     .follows_call = follows_call,
-    .is_entry_point = is_entry_point,
     .is_context_end = is_context_end,
     .follows_clone = follows_clone,
     .find_signal_return = find_signal_return,

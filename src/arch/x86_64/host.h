@@ -11,12 +11,18 @@
 #define HOST_ADDRESS_BITS 47 /* of an address that a process gets without asking for more */
 #define HOST_RED_ZONE 128U   /* the bytes below the stack pointer that a function may use */
 #define HOST_LONGEST_INSTRUCTION 15
-#define MACHINE_PAGE_SIZE 4096U
-/* The bounds of the kernel's image. Modules follow it. */
+#define HOST_LARGEST_PAGE_SIZE 4096U
+#define HOST_CAN_STEP true
+/* The bounds of the kernel's image, which starts at `text` if that is known. */
 #define HOST_KERNEL_START UINT64_C(0xffffffff80000000)
-#define HOST_KERNEL_END UINT64_C(0xffffffffc0000000)
-/* Whether `pthread` is the pthread_t of the thread that has this thread pointer. */
-#define HOST_IS_THREAD(pthread, thread_pointer) ((pthread) == (thread_pointer))
+#define HOST_KERNEL_END(text) UINT64_C(0xffffffffc0000000)
+/* How far below the thread pointer the C library's record of the thread, its pthread_t, may be. */
+#define HOST_THREAD_RECORD_BELOW 0U
+/* The bytes around that pointer with the first thread-local variables and the values of keys. */
+#define HOST_LOCALS_BELOW 512UL
+#define HOST_LOCALS_ABOVE 2048UL
+/* Whether a program sets that pointer itself, so that the kernel learns it at the next switch. */
+#define HOST_SAVES_THREAD_POINTER_LATE false
 /* The sample_regs_user that unwinding needs: perf's numbers less the flags and the segments. */
 #define PERF_UNWIND_REGISTERS UINT64_C(0xff01ff)
 #define ALL_REGISTERS (REGISTER_BIT(X86_REGISTER_COUNT) - 1)
@@ -25,6 +31,8 @@ enum { REGISTER_PC = DWARF_RIP, REGISTER_SP = DWARF_RSP, REGISTER_FP = DWARF_RBP
 enum { REGISTER_FIRST_ARGUMENT = DWARF_RDI };
 /* The kernel's struct pt_regs is the start of ptrace's user_regs_struct. */
 enum { HOST_PT_REGS_WORDS = 21, HOST_PT_REGS_SP = 19, HOST_PT_REGS_FP = 4, HOST_PTRACE_WORDS = 27 };
+/* So many words at the start of that, or of an mcontext_t, hold all the general registers. */
+enum { HOST_GENERAL_WORDS = 16 };
 /* Words of a signal frame, counted from its stack_t. */
 enum { HOST_SIGNAL_SP = 18, HOST_SIGNAL_WORDS };
 
@@ -35,6 +43,9 @@ struct thread_struct {
 
 #define HOST_THREAD_POINTER(task) ((task)->thread.fsbase)
 #else
+#define MACHINE_PAGE_SIZE 4096U
+#define HOST_RETURN_COLUMN "%rip" /* for the assembler */
+#define HOST_TRAP "ud2"
 #define machine_stack_pointer(context) ((uint64_t)(context)->uc_mcontext.gregs[REG_RSP])
 
 struct registers registers_from_pt_regs(const uint64_t *saved);

@@ -3,7 +3,6 @@
 #include <Zydis/Zydis.h>
 #include <sys/ptrace.h>
 #include <sys/reg.h>
-#include <sys/syscall.h>
 
 #include "arch/x86_64/code.h"
 
@@ -41,16 +40,9 @@ static bool poke(pid_t tid, size_t word, uint64_t value)
     return ptrace(PTRACE_POKEUSER, tid, word * sizeof value, value) == 0;
 }
 
-void thread_restart_call(pid_t tid)
+void thread_restart_call(pid_t tid, const struct thread_registers *registers UNUSED)
 {
     poke(tid, RAX, -RESTART_UNLESS_HANDLED);
-}
-
-void thread_hide_interruption(pid_t tid, const struct thread_registers *registers)
-{
-    if (registers->call >= 0 && registers->result == -EINTR && registers->call != SYS_close &&
-        !registers->is_32_bit)
-        thread_restart_call(tid);
 }
 
 bool thread_make_call(pid_t tid, const struct thread_registers *registers,

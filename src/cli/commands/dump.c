@@ -6,7 +6,7 @@
 #include "cli/commands/reading.h"
 #include "cli/framework/command.h"
 #include "cli/framework/messages.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct dump_settings {
     struct reading_settings reading; /* only `frames` and `names` */

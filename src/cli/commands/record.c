@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "base/fs/output_file.h"
 #include "base/percent.h"
 #include "base/text.h"
@@ -141,6 +142,8 @@ static struct error *record(struct record_settings *settings, struct invocation 
         return error_usage("--keep counts rotated files; add --rotate SECONDS");
     if (settings->delay_ms > INT32_MAX)
         return error_usage("the delay is too long; -D takes milliseconds");
+    if (settings->step && !HOST_CAN_STEP)
+        return error_usage("--step works only on x86-64; leave it out");
     if (settings->step && (options->method || settings->dry_run))
         return error_usage("--step opens no events; leave out --method and --dry-run");
     if (settings->step) {

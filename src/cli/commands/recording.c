@@ -8,7 +8,7 @@
 #include "cli/framework/messages.h"
 #include "events/perf_event.h"
 #include "events/perf_ring.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* Each use of the option adds to one list. */
 static struct error *option_joined(const struct option *option UNUSED, void *field,

@@ -10,7 +10,7 @@
 #include "cli/framework/result_file.h"
 #include "output/count_text.h"
 #include "sys/interrupt.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 struct stat_settings {
     struct recording_settings recording;

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/fs/output_file.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 MUST_CHECK static inline struct error *result_file_open(struct output_file *file, const char *path)
 {

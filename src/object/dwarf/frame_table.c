@@ -125,7 +125,7 @@ static bool read_augmentation(const struct frame_section *section, const char *l
             read_number(&data, cursor_u8(&data), section->is_64_bit);
         else if (*letters == 'S')
             entry->is_signal_frame = true;
-        else
+        else if (*letters != 'B' && *letters != 'G') /* AArch64's second key, and tagged frames */
             break;
     }
     return !data.failed;

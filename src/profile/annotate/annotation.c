@@ -6,7 +6,7 @@
 #include "model/names/python_file.h"
 #include "profile/annotate/annotation_parts.h"
 #include "symbols/binary_store.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 /* A frame of the function in the stack of one of the profile's entries. */
 struct hit {

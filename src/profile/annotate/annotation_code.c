@@ -180,6 +180,18 @@ static const struct elf_file *find_code(struct lister *lister)
     return NULL;
 }
 
+/* Says why not. */
+static bool can_show(struct annotation *annotation, const struct elf_file *file)
+{
+    const struct arch *arch = file->is_64_bit ? arch_of(file->machine) : NULL;
+    struct error *error = !arch ? error_new("only x86-64 and AArch64 instructions can be shown")
+                          : arch->prepare_format ? arch->prepare_format()
+                                                 : NULL;
+    if (error)
+        annotation_note(annotation, "%s", error->message);
+    return succeeds(error);
+}
+
 void annotation_list_instructions(struct annotator *annotator, struct annotation *annotation,
                                   const u64_vec *addresses)
 {
@@ -191,9 +203,7 @@ void annotation_list_instructions(struct annotator *annotator, struct annotation
                             .function = function,
                             .binary = binary_of(annotator, function)};
     lister.file = find_code(&lister);
-    bool decodes = lister.file && arch_of(lister.file->machine);
-    if (lister.file && !decodes)
-        annotation_note(annotation, "only x86-64 instructions can be shown");
+    bool decodes = lister.file && can_show(annotation, lister.file);
     if (lister.file && !binary_debug_info(lister.binary, DEBUG_LINES))
         annotation_note(
             annotation,

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "arch/host.h"
 #include "python/asyncio/module.h"
 #include "python/walker/capture.h"
 
@@ -15,7 +16,9 @@
 #define PYTHON_LINES 16
 #define PYTHON_KNOWN_TYPES 128
 #define PYTHON_MOST_LINKS 128 /* tasks and futures, from the running task up */
-#define PYTHON_REGISTERS 16
+#define PYTHON_REGISTERS HOST_GENERAL_WORDS
+/* In place of the thread pointer of a process's first thread, while that is not known. */
+#define PYTHON_FIRST_THREAD 1
 /* Lets a word be read at any masked offset. */
 #define PYTHON_SLACK 8
 

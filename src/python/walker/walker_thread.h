@@ -26,7 +26,7 @@
 
 /* The memory near the thread pointer is read in aligned blocks, so that none spans two pages. */
 #define PYTHON_LOCAL_BLOCK 512UL
-#define PYTHON_LOCAL_SIZE (5 * PYTHON_LOCAL_BLOCK)
+#define PYTHON_LOCAL_SIZE (HOST_LOCALS_BELOW + HOST_LOCALS_ABOVE)
 
 /* A thread that keeps having no state is a native one, and is searched for less often. */
 #define PYTHON_EAGER_MISSES 4
@@ -56,6 +56,9 @@ PYTHON_INLINE bool python_is_own_state(struct python_walker *walker)
     const struct python_layout *layout = &walker->target.layout;
     uint64_t pointer = walker->thread_pointer;
     bool is_named = HOST_IS_THREAD(PYTHON_WORD(walker->object, layout->thread_id), pointer);
+    if (HOST_SAVES_THREAD_POINTER_LATE && pointer == PYTHON_FIRST_THREAD)
+        return walker->interpreter == walker->main_interpreter &&
+               !PYTHON_WORD(walker->object, layout->thread_next);
     if (walker->interpreter == walker->main_interpreter || !python_has_cframes(layout))
         return is_named;
     /* The link to the state before it comes first. */
@@ -146,7 +149,7 @@ static long python_guess_step(uint64_t turn, void *context)
 {
     struct python_walker *walker = *(struct python_walker **)context;
     const struct python_layout *layout = &walker->target.layout;
-    uint64_t start = (walker->thread_pointer & -PYTHON_LOCAL_BLOCK) - PYTHON_LOCAL_BLOCK;
+    uint64_t start = (walker->thread_pointer & -PYTHON_LOCAL_BLOCK) - HOST_LOCALS_BELOW;
     uint64_t offset = (turn - 1) * sizeof(python_word);
     uint64_t guess;
     if (!turn) {

@@ -8,7 +8,7 @@
 #include "record/agent/agent_reader.h"
 #include "record/capture.h"
 #include "record/memory/memory_capture.h"
-#include "sys/user.h"
+#include "sys/users.h"
 #include "target/process_tree.h"
 
 /* A signal costs far more than a sample in the kernel. This is near the tick's rate, not on it. */

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "python/threads.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 enum { MOST_READINGS = 4 };
 

@@ -17,7 +17,7 @@
 #include "python/interpreter.h"
 #include "sys/bpf_hazard.h"
 #include "sys/privileges.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #define MOST_LATE_CHILDREN 8192 /* born while the programs load */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "perfdata/sample.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 static void learn_ids(struct kernel_records *records)
 {

@@ -12,7 +12,7 @@
 #include "record/targets.h"
 #include "sys/interrupt.h"
 #include "sys/priority.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #define MEGABYTE (UINT64_C(1) << 20)
 /* However many processes start, the recorder wakes no more often than this. */

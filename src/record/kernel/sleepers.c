@@ -5,7 +5,7 @@
 #include "record/targets.h"
 #include "sys/cgroup.h"
 #include "sys/cpus.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "target/memory.h"
 
 /* The threads that -p, -t or -G name. */

@@ -8,7 +8,7 @@
 #include "events/perf_event.h"
 #include "record/targets.h"
 #include "sys/cgroup.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* Whether events may be opened on this group, or on whole CPUs for NULL. None is started. */
 static bool may_watch(const char *folder)

@@ -9,7 +9,7 @@
 #include "record/agent/agent_channel.h"
 #include "record/capture.h"
 #include "record/memory/ledger.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 /* Must not move. A zeroed one is closed. */
 struct memory_capture {

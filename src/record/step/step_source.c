@@ -11,7 +11,7 @@
 #include "base/alloc.h"
 #include "record/capture.h"
 #include "record/step/step_process.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 enum { DEFAULT_BURST_RATE = 25, LAST_BURST_PATIENCE_MS = 2000 };
 

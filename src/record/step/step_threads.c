@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "events/perf_event.h"
 #include "sys/cpus.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #define SEARCH_INTERVAL (50 * NS_PER_MS)
 #define LONGEST_NEGLECT (50 * NS_PER_MS)

@@ -4,7 +4,7 @@
 #include "base/containers/map.h"
 #include "events/perf_ring.h"
 #include "record/options.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct stepped_thread {
     pid_t pid, tid;

@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 
 #include "base/alloc.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "target/memory.h"
 
 enum { MEMORY_DEVICES = 1 /* the major number of /dev/zero and /dev/urandom */ };

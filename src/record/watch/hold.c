@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "record/watch/cut_call.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 enum { FIRST_RESTART_CODE = 512, LAST_RESTART_CODE = 516, CALL_STOP = SIGTRAP | 0x80 };
 

@@ -244,9 +244,12 @@ bool look_at(struct looker *looker, struct watched_thread *thread)
 static bool is_waiting_call(int64_t call)
 {
     static const int64_t calls[] = {
-        SYS_futex,      SYS_poll,        SYS_ppoll,     SYS_select,          SYS_pselect6,
-        SYS_epoll_wait, SYS_epoll_pwait, SYS_nanosleep, SYS_clock_nanosleep, SYS_wait4,
-        SYS_waitid,     SYS_accept,      SYS_accept4,   SYS_rt_sigtimedwait, SYS_recvfrom};
+#ifdef SYS_poll /* newer processors have only the general forms */
+        SYS_poll,      SYS_select,          SYS_epoll_wait,
+#endif
+        SYS_futex,     SYS_ppoll,           SYS_pselect6,        SYS_epoll_pwait,
+        SYS_nanosleep, SYS_clock_nanosleep, SYS_wait4,           SYS_waitid,
+        SYS_accept,    SYS_accept4,         SYS_rt_sigtimedwait, SYS_recvfrom};
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (calls[i] == call)
             return true;

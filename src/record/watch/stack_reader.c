@@ -91,6 +91,9 @@ static uint64_t pointer_by_robust_list(const struct target_memory *memory, pid_t
     if (syscall(SYS_get_robust_list, tid, &head, &size) || !head ||
         !memory_read(memory, words, sizeof words, head - sizeof words))
         return 0;
+    /* Where the record lies below the pointer, any address in it serves. */
+    if (HOST_THREAD_RECORD_BELOW)
+        return head;
     /* glibc's record holds its own address twice, which a list that is empty does not. */
     for (size_t i = COUNT_OF(words) - 2; i--;)
         if (words[i] == head - sizeof words + i * sizeof *words && words[i + 2] == words[i])

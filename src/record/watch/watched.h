@@ -5,7 +5,7 @@
 #include "base/containers/map.h"
 #include "python/walker/capture.h"
 #include "record/watch/thread_times.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 struct watched_process {
     pid_t pid, parent_pid;

@@ -13,7 +13,7 @@
 #include "object/build_id.h"
 #include "perfdata/features.h"
 #include "record/write/perf_symbols.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 /* A command that fails sooner than this has failed at once. */
 #define TRIAL_NS NS_PER_SECOND

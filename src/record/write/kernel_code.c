@@ -51,7 +51,7 @@ void kernel_code_init(struct kernel_code *kernel)
     uint64_t text = running_kernel_symbol("_text");
     vec_push(&found, (struct mapping_description){.pid = -1,
                                                   .start = text ? text : HOST_KERNEL_START,
-                                                  .end = HOST_KERNEL_END,
+                                                  .end = HOST_KERNEL_END(text),
                                                   .file_offset = text,
                                                   .path = "[kernel.kallsyms]_text",
                                                   .build_id = running_kernel_build_id(NULL)});

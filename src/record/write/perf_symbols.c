@@ -14,7 +14,7 @@
 #include "base/text.h"
 #include "object/debug_file.h"
 #include "sys/folder.h"
-#include "sys/user.h"
+#include "sys/users.h"
 
 enum { MOST_CACHED_FILES = 500, MOST_CACHED_BYTES = 64 * 1000 * 1000 };
 

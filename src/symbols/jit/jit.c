@@ -8,7 +8,7 @@
 #include "object/elf_symbols.h"
 #include "symbols/binary_content.h"
 #include "symbols/jit/unflushed.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 /* How often a stack through unknown code has GDB's interface read again. */
 #define SEARCH_INTERVAL (2 * NS_PER_MS)

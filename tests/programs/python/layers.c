@@ -65,6 +65,15 @@ static OWN_FRAME PyObject *read_locked(PyObject *module, PyObject *fd)
 /* As a JIT would: through memory without a file, and with nonsense for a frame pointer. */
 static OWN_FRAME PyObject *call_generated(PyObject *module, PyObject *callback)
 {
+#ifdef __aarch64__
+    static const unsigned code[] = {
+        0xa9bb7bfd,             /* stp x29, x30, [sp, #-80]! */
+        0xd2a0011d,             /* mov x29, #0x80000 */
+        0xf10007bd, 0x54ffffe1, /* 1: subs x29, x29, #1; b.ne 1b */
+        0xd63f0020,             /* blr x1 */
+        0xa8c57bfd, 0xd65f03c0, /* ldp x29, x30, [sp], #80; ret */
+    };
+#else
     static const unsigned char code[] = {
         0x55,                         /* push %rbp */
         0x48, 0x83, 0xec, 0x40,       /* sub $64, %rsp */
@@ -74,6 +83,7 @@ static OWN_FRAME PyObject *call_generated(PyObject *module, PyObject *callback)
         0x48, 0x83, 0xc4, 0x40,       /* add $64, %rsp */
         0x5d, 0xc3,                   /* pop %rbp; ret */
     };
+#endif
     static PyObject *(*generated)(PyObject *, PyObject * (*)(PyObject *));
     if (!generated) {
         void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

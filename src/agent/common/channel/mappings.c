@@ -1,5 +1,6 @@
 #include "agent/common/channel/mappings.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -114,10 +115,10 @@ static long read_true_path(struct mapping_message *mapping)
     char link[64];
     char *end = put_hex(put_text(link, "/proc/self/map_files/"), mapping->start);
     put_hex(put_text(end, "-"), mapping->end);
-    long length = KERNEL(SYS_readlink, link, mapping->path, MAPPING_PATH_SIZE - 1);
+    long length = KERNEL(SYS_readlinkat, AT_FDCWD, link, mapping->path, MAPPING_PATH_SIZE - 1);
     if (length <= 0 && !object.link.l_prev)
-        length =
-            KERNEL(SYS_readlink, "/proc/thread-self/exe", mapping->path, MAPPING_PATH_SIZE - 1);
+        length = KERNEL(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", mapping->path,
+                        MAPPING_PATH_SIZE - 1);
     mapping->path[MAX(length, 0)] = '\0';
     return length;
 }

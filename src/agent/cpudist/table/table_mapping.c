@@ -9,10 +9,15 @@
 #include <unistd.h>
 
 #include "agent/common/shared.h"
+#include "arch/host.h"
 #include "base/containers/hash.h"
 #include "base/macros.h"
 
-enum { PAGE = 4096, GROWTH = 256 << 10, FIRST_SIZE = ROUND_UP(sizeof(struct call_table), PAGE) };
+enum {
+    PAGE = HOST_LARGEST_PAGE_SIZE,
+    GROWTH = 256 << 10,
+    FIRST_SIZE = ROUND_UP(sizeof(struct call_table), PAGE)
+};
 /* The agent takes at most one part in this of a limited address space. */
 enum { LIMIT_SHARE = 8 };
 

@@ -1,4 +1,4 @@
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -197,6 +197,12 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     return succeeds(read_stat(pid, tid, stat));
 }
 
+static uint64_t status_signals(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
+}
+
 struct error *proc_read_status(pid_t tid, struct proc_status *status)
 {
     SCOPED(buffer_deinit) struct buffer content = {0};
@@ -210,6 +216,10 @@ struct error *proc_read_status(pid_t tid, struct proc_status *status)
         .uid = status_number(text, "\nUid:", 2),
         .voluntary_switches = status_number(text, "\nvoluntary_ctxt_switches:", 1),
         .involuntary_switches = status_number(text, "\nnonvoluntary_ctxt_switches:", 1),
+        .deliverable_signals =
+            (status_signals(text, "\nSigPnd:") | status_signals(text, "\nShdPnd:")) &
+            ~status_signals(text, "\nSigBlk:"),
+        .handled_signals = status_signals(text, "\nSigCgt:"),
     };
     if (!status->inner_pid)
         status->inner_pid = status->pid;

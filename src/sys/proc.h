@@ -54,6 +54,7 @@ struct proc_status {
     pid_t tracer_pid;           /* or 0 */
     uid_t uid;                  /* effective */
     uint64_t voluntary_switches, involuntary_switches;
+    uint64_t deliverable_signals, handled_signals; /* bit 0 is signal 1 */
 };
 
 /* These take a thread's id as well as a process's. */

@@ -1,4 +1,4 @@
-#include "sys/user.h"
+#include "sys/users.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "sys/privileges.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 
 enum { NOBODY = 65534 };
 
