@@ -55,7 +55,11 @@ def test_a_jitdump_names_reused_and_moved_code(corecut, compiler, method):
 
 @pytest.mark.parametrize(
     ("way", "expected"),
-    [("map", {(0, "first"), (0x100, "second")}), ("map-at-exit", {(0, "first")})],
+    [
+        ("map", {(0, "first"), (0x100, "second")}),
+        ("map-and-cut-dump", {(0, "first"), (0x100, "second")}),
+        ("map-at-exit", {(0, "first")}),
+    ],
 )
 def test_a_maps_names_go_into_the_recording(corecut, compiler, way, expected):
     os.unlink(corecut("record", "-z", "--", compiler, way, "/tmp").stdout.split()[1])

@@ -80,6 +80,8 @@ bool binary_is_installed(const char *path)
         "/.linuxbrew/",
         "/lib/jvm/",
         "/Microsoft.NETCore.App/",
+        "/host/fxr/",
+        "/dotnet/dotnet",
     };
     const char *base = text_base_name(path);
     return has_any_part(path, places, COUNT_OF(places)) || names_python_interpreter(base) ||

@@ -134,7 +134,7 @@ void jit_read_dump(struct binary *binary, const struct mapping_description *dump
                                     .table = &jit->table,
                                     .is_monotonic = samples_are_monotonic};
     jitdump_read(&reading.dump, fd, NEVER);
-    if (reading.dump.is_damaged || reading.dump.rest.size)
+    if (reading.dump.is_damaged || reading.dump.is_cut)
         observer_note(options->observer,
                       "%s is %s at offset %" PRIu64 ", so the JIT code after that has no names",
                       dump->path, reading.dump.is_damaged ? "damaged" : "cut short",
@@ -361,8 +361,8 @@ void jit_update(struct binary *binary, uint64_t until)
     update_objects(binary, jit->updated_at);
     if (jit->dump_fd >= 0)
         update_dump(binary, until);
-    /* A runtime that writes both tells the same in its map, but without times. */
-    if (jit->dump_fd < 0 || jit->dump.is_damaged)
+    /* A map tells the same without times. .NET 10 gives up on its jitdump, and writes only that. */
+    if (jit->dump_fd < 0 || jit->dump.is_damaged || jit->dump.is_cut)
         update_map(binary);
 }
 

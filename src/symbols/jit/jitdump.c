@@ -170,13 +170,16 @@ static bool take_records(struct jitdump *dump, uint64_t until)
 void jitdump_read(struct jitdump *dump, int fd, uint64_t until)
 {
     struct buffer *rest = &dump->rest;
+    dump->is_cut = false;
     while (!dump->is_damaged && (!rest->size || take_records(dump, until))) {
         size_t wanted = MAX(rest->size, STEP);
         ssize_t got =
             pread(fd, buffer_reserve(rest, wanted), wanted, dump->bytes_read + rest->size);
         dump->is_damaged |= rest->size > 2UL * LARGEST_RECORD;
-        if (got <= 0)
+        if (got <= 0) {
+            dump->is_cut = rest->size;
             return;
+        }
         rest->size += got;
     }
 }
@@ -191,5 +194,5 @@ void jitdump_read_unwritten(struct jitdump *dump, uint64_t offset, const char *b
     take_records(dump, until);
     /* The file will have the last word on whatever was not a whole record. */
     dump->rest.size = offset - MIN(offset, dump->bytes_read);
-    dump->is_damaged = false;
+    dump->is_damaged = dump->is_cut = false;
 }

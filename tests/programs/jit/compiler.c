@@ -2,7 +2,7 @@
  * A JIT compiler that reuses and moves its memory. The loop of each phase lies at an offset of its
  * own in the page, so a sample's address shows which name it must have.
  *
- *     compiler dump|unflushed|map|map-at-exit FOLDER
+ *     compiler dump|unflushed|map|map-at-exit|map-and-cut-dump FOLDER
  *
  * The last phase runs on until the input ends.
  */
@@ -67,13 +67,26 @@ static void run(size_t offset, int is_last)
     usleep(30000); /* a file's time can be a tick early */
 }
 
+static void start_dump(void)
+{
+    if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(out), 0) == MAP_FAILED)
+        exit(1);
+    put((uint32_t[10]){0x4A695444, 1, 40}, 40);
+}
+
+static void leave_cut_dump(void)
+{
+    out = fopen("jit-1.dump", "w+");
+    start_dump();
+    put_record(LOAD, SIZE);
+    fclose(out);
+}
+
 static void run_with_dump(int is_flushed)
 {
     if (is_flushed)
         setvbuf(out, NULL, _IONBF, 0);
-    if (mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(out), 0) == MAP_FAILED)
-        exit(1);
-    put((uint32_t[10]){0x4A695444, 1, 40}, 40);
+    start_dump();
     put_function("first");
     run(0, 0);
     put_function("second");
@@ -102,6 +115,8 @@ int main(int argc, char **argv)
     fflush(stdout);
     code = mmap(NULL, 2UL * SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
                 -1, 0);
+    if (!strcmp(argv[1], "map-and-cut-dump"))
+        leave_cut_dump();
     int is_late = !strcmp(argv[1], "map-at-exit");
     if (is_late)
         run(0, 1);
