@@ -5,8 +5,8 @@ import struct
 import subprocess
 from pathlib import Path
 
-from support.jitdump import V8, JitDump
 from support.needs import folder_from
+from support.peers.jitdump import V8, JitDump
 from support.perfdata import (
     FLAT,
     READ_GROUP,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.jitdump import V8, JitDump
+from support.peers.jitdump import V8, JitDump
 from support.perfdata import CONTEXT_USER, Event, Recording
 from support.summaries import findings, periods
 

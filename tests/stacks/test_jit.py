@@ -10,8 +10,8 @@ import pytest
 
 from support.building import build
 from support.interpreters import need_python
-from support.jitdump import JitDump
 from support.needs import PROGRAMS, lacking, need_folder, need_tool
+from support.peers.jitdump import JitDump
 from support.peers.perf_peer import ALLOWED_CHAINS, perf
 from support.recording import recording, serving, started, wait_until
 from support.running import CORECUT, run

@@ -13,7 +13,7 @@ struct jitdump {
 
     uint64_t bytes_read;
     bool is_damaged;    /* nothing more will be read */
-    bool is_cut; /* so far, it ends within a record */
+    bool is_cut;        /* so far, it ends within a record */
     bool counts_cycles; /* its times are not those of CLOCK_MONOTONIC */
     bool swap, is_from_v8;
     struct buffer rest; /* what follows `bytes_read`, if the file ended within a record */
