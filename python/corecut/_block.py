@@ -133,7 +133,9 @@ class Recording:
                 f"{self.data_path} has been replaced or removed since the block; give each block "
                 "a name of its own"
             )
-        shortest = min(self.data_path, os.path.relpath(self.data_path), key=len)
+        # The findings repeat this name in their commands.
+        name = os.path.basename(self.data_path)
+        shortest = name if name != "-" and _version_of(name) == self._version else self.data_path
         # --wall chooses the events, so it gives way to an event that is named.
         view = [] if "-e" in options or "--event" in options else self._view
         return run(command, f"--input={shortest}", *view, *options)
@@ -155,8 +157,9 @@ class Recording:
         recorder = self._recorder = Recorder()
         try:
             self._folder = "" if os.path.isabs(self.path) else os.getcwd()
-            output = "./-" if self.path == "-" else self.path
-            recorder.start([f"--output={output}", *self._view, *self._options])
+            if self.path in ("", "-"):
+                raise Error("a block needs the name of a file")
+            recorder.start([f"--output={self.path}", *self._view, *self._options])
         except (Error, FileNotFoundError) as failure:
             self._close(recorder)
             self._fail(f"{self.path} is not recorded: {failure}")

@@ -131,6 +131,7 @@ def test_the_programs_descriptors_stay_its_own():
     [
         (["/slow.html"], [], "Permission denied"),
         (["missing/slow.data"], [], "No such file"),
+        (["-"], [], "needs the name of a file"),
         (["blocks.py"], [], "is not a recording"),
         (["slow.data", "--nonsense"], [], "--nonsense"),
         (["slow.data"], ["ptrace", "perf_event_open"], "cannot pause process"),
