@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from harness import show
-from support.blocks import environment, installed
+from support.module.blocks import environment, installed
 from support.needs import need_folder
 from support.running import run as run_program
 from support.unprivileged import open_folder, ordinary_user

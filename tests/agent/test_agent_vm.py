@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.blocks import PACKAGE
 from support.guest import run_guest
+from support.module.blocks import PACKAGE
 from support.recording import weight_under
 from support.running import Corecut
 from support.scenes import assert_share, python_names

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.blocks import Scene
+from support.module.blocks import Scene
 from support.recording import share_under, wait_until
 
 VERSIONS = ["3.8", "3.12", "3.14t", "3.15"]

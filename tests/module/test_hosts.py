@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from support.blocks import environment, totals_of
 from support.interpreters import need_python
+from support.module.blocks import environment, totals_of
 from support.needs import PROGRAMS
 from support.running import PATIENCE, run
 
