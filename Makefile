@@ -2,12 +2,14 @@
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 JOBS ?= auto
+# The processor that wheel and dist are for: x86_64 or aarch64.
+ARCH ?= $(shell uname -m)
 # For a new build folder. CI gives -Dwerror=true.
 MESON_OPTIONS ?=
 PYTEST = $(PYTHON) -m pytest -q
 SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dfuzz=true
 
-.PHONY: all setup demo install uninstall deb
+.PHONY: all setup demo install uninstall deb wheel dist
 .PHONY: unit unit-sanitized fuzz test test-root test-vm test-packages bench lint format clean
 
 all: build/build.ninja
@@ -34,6 +36,9 @@ uninstall: build/build.ninja
 
 deb: all
 	packaging/deb.sh
+
+wheel dist: setup
+	@$(PYTHON) packaging/portable/build.py $@ $(ARCH) $(MESON_OPTIONS)
 
 # Meson looks for cmocka only when it is set up, which may have been before it was installed.
 unit: build/build.ninja
@@ -74,4 +79,4 @@ format: all
 	tools/lint.sh --fix
 
 clean:
-	rm -rf build build-*
+	rm -rf build build-* dist

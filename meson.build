@@ -1,11 +1,15 @@
 project(
-  'corecut', 'c',
+  'corecut',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'],
 )
 
+lacking = 'the build lacks system packages; on Debian or Ubuntu, run: sudo apt-get install '
+if not add_languages('c', native: false, required: false)
+  error(lacking + 'build-essential')
+endif
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -22,20 +26,44 @@ core_sources = []
 core_dependencies = [
   cc.find_library('m'),
   cc.find_library('dl', required: false),
-  cc.find_library('deflate'),
-  cc.find_library('iberty'),
-  cc.find_library('Zydis'),
   dependency('threads'),
-  dependency('jansson'),
-  dependency('libbpf', include_type: 'system'),
-  dependency('libdw'),
-  dependency('libelf'),
-  dependency('liblzma'),
-  dependency('libtraceevent', include_type: 'system'),
-  dependency('libzstd'),
-  dependency('ncursesw', include_type: 'system'),
-  dependency('zlib'),
 ]
+
+# By the name of the Debian package that has each.
+libraries = {
+  'libbpf-dev': dependency('libbpf', include_type: 'system', required: false),
+  'libdeflate-dev': cc.find_library('deflate', required: false),
+  'libdw-dev': dependency('libdw', required: false),
+  'libelf-dev': dependency('libelf', required: false),
+  'libiberty-dev': cc.find_library('iberty', required: false),
+  'libjansson-dev': dependency('jansson', required: false),
+  'liblzma-dev': dependency('liblzma', required: false),
+  'libncurses-dev': dependency('ncursesw', include_type: 'system', required: false),
+  'libtraceevent-dev': dependency('libtraceevent', include_type: 'system', required: false),
+  'libzstd-dev': dependency('libzstd', required: false),
+  'libzydis-dev': cc.find_library('Zydis', required: false),
+  'zlib1g-dev': dependency('zlib', required: false),
+}
+clang = find_program(
+  'clang', 'clang-19', 'clang-18', 'clang-17', 'clang-16', 'clang-15', 'clang-14', required: false,
+)
+is_present = {
+  'clang': clang.found(),
+  'libcurl4-openssl-dev': cc.has_header('curl/curl.h'),
+  'libpfm4-dev': cc.has_header('perfmon/pfmlib.h'),
+  'pkg-config': find_program('pkg-config', 'pkgconf', required: false).found(),
+}
+foreach package, library : libraries
+  core_dependencies += library
+  is_present += {package: library.found()}
+endforeach
+missing = []
+foreach package, is_found : is_present
+  missing += is_found ? [] : [package]
+endforeach
+if missing.length() > 0
+  error(lacking + ' '.join(missing))
+endif
 
 # In layer order; see docs/dev/architecture.md.
 foreach folder : [

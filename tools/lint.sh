@@ -33,7 +33,7 @@ each "$c_files" clang-format --dry-run --Werror
 each '\.py$' ruff check --quiet
 each '\.py$' ruff format --quiet --check
 /usr/bin/python3 tools/check_layers.py
-if grep -qE '^(python|tools|bench)/.*\.py$' <<<"$files"; then
+if grep -qE '^(python|tools|bench|packaging)/.*\.py$' <<<"$files"; then
     mypy --no-error-summary
 fi
 each "$web_files" npx --no-install prettier --log-level warn --check

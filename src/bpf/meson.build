@@ -2,7 +2,6 @@
 # kernel's headers are in a folder that clang does not search for the BPF target. What it needs of
 # them is the same on every processor, so the building machine's serve.
 multiarch = build_machine.cpu_family() + '-linux-gnu'
-clang = find_program('clang', 'clang-19', 'clang-18', 'clang-17', 'clang-16', 'clang-15', 'clang-14')
 capture_object = custom_target(
   input: 'capture.bpf.c',
   output: 'capture.bpf.o',

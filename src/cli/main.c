@@ -1,6 +1,10 @@
+#include <errno.h>
+#include <limits.h>
 #include <locale.h>
+#include <paths.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -51,6 +55,25 @@ static struct error *run_command(const struct command *command, struct invocatio
     return error;
 }
 
+/* sudo has a PATH of its own, which leads neither to this program nor to the user's python. */
+static struct error *run_under_sudo(char **arguments)
+{
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self))
+        return error_new("cannot find this program without /proc; give sudo its full path");
+    char *start[] = {"sudo", "/bin/sh", "-c", "PATH=$0 exec \"$@\"",
+                     getenv("PATH") ?: _PATH_DEFPATH};
+    SCOPED(vec_deinit) VEC(char *) command = {0};
+    if (geteuid())
+        vec_append(&command, start, COUNT_OF(start));
+    vec_push(&command, self);
+    do
+        vec_push(&command, *arguments);
+    while (*arguments++);
+    execvp(command.items[0], command.items);
+    return error_new("cannot run %s: %s; as root, run %s", command.items[0], strerror(errno), self);
+}
+
 static struct error *run(struct invocation *invocation)
 {
     const char *name = invocation->arguments[1];
@@ -60,6 +83,8 @@ static struct error *run(struct invocation *invocation)
     }
     if (is_help_option(name))
         return help_print(NULL);
+    if (text_equals(name, "--sudo"))
+        return run_under_sudo(invocation->arguments + 2);
     if (text_equals(name, "--version") || text_equals(name, "version")) {
         puts("corecut " CORECUT_VERSION);
         return NULL;

@@ -33,16 +33,25 @@ static const char *find_after(const char *file, size_t size, const char *text)
     return found ? found + strlen(text) : NULL;
 }
 
+/* Until 2.33, the loader's usual name was a link to a file such as ld-2.28.so. */
+static long minor_version_in_name(const char *path)
+{
+    char target[128] = "";
+    const char *name = readlink(path, target, sizeof target - 1) > 0 ? target : path;
+    const char *minor = strstr(name, "ld-2.");
+    return minor ? strtol(minor + strlen("ld-2."), NULL, 10) : 0;
+}
+
 /* glibc's loader has held the text for its --version since 2.33. */
-static const char *library_obstacle(const char *file, size_t size)
+static const char *library_obstacle(const char *path, const char *file, size_t size)
 {
     if (!find_after(file, size, "GLIBC_PRIVATE"))
         return find_after(file, size, "musl libc") ? "uses musl, not glibc"
                                                    : "has a loader that is not glibc's";
     const char *minor = find_after(file, size, " release version 2.");
-    bool is_recent = minor && memchr(minor, '.', file + size - minor) &&
-                     strtol(minor, NULL, 10) >= __GLIBC_MINOR__;
-    return is_recent ? NULL : "uses an older glibc than corecut was built for";
+    bool is_stated = minor && memchr(minor, '.', file + size - minor);
+    long version = is_stated ? strtol(minor, NULL, 10) : minor_version_in_name(path);
+    return version >= __GLIBC_MINOR__ ? NULL : "uses an older glibc than corecut was built for";
 }
 
 static const char *loader_obstacle(const char *path)
@@ -56,7 +65,7 @@ static const char *loader_obstacle(const char *path)
                      : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (file == MAP_FAILED)
         return "has a loader that cannot be read";
-    const char *obstacle = library_obstacle(file, status.st_size);
+    const char *obstacle = library_obstacle(path, file, status.st_size);
     munmap(file, status.st_size);
     return obstacle;
 }

@@ -64,3 +64,8 @@ struct privileges privileges_of_this_process(void)
         .perf_call_is_blocked = perf_call_is_blocked(),
     };
 }
+
+const char *way_to_root(void)
+{
+    return geteuid() ? ": use corecut --sudo" : "";
+}

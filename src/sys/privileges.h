@@ -17,3 +17,5 @@ struct privileges privileges_of_this_process(void);
 uint32_t file_overrides_held(void);
 /* Keeps only these in effect. The others stay permitted, so they can be set again. */
 void file_overrides_set(uint32_t overrides);
+/* The end of a line that tells what root would add: how to become it, or "" for root itself. */
+const char *way_to_root(void);

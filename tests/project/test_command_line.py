@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from support.unprivileged import open_folder, run_unprivileged
+
 
 def command_names(corecut):
     listing = corecut("--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
@@ -42,3 +44,21 @@ def test_every_command_refuses_an_unknown_option_by_name(corecut):
 
 def test_a_misspelt_command_gets_the_nearest(corecut):
     assert "did you mean 'help'" in corecut("hlep", status=2).stderr
+
+
+def test_sudo_finds_corecut_and_keeps_the_path():
+    folder = open_folder()
+    scripts = {
+        "sudo": 'echo through sudo; exec /usr/bin/env -i PATH=/usr/bin:/bin "$@"',
+        "python": 'printf "<%s>" "$PATH" "$@"; exit 7',
+    }
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    path = f"{folder}:/some where"
+    arguments = ["--sudo", "record", "--", "python", "a b", "$c"]
+    result = run_unprivileged(folder, *arguments, env={"PATH": path}, status=7)
+    assert result.stdout == f"through sudo\n<{path}><a b><$c>"
+
+    result = run_unprivileged(folder, *arguments, env={"PATH": "/nowhere"}, status=1)
+    assert re.search("cannot run sudo: .*; as root, run /.*corecut", result.stderr)

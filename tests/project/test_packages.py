@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -47,15 +48,8 @@ def installed(tmp_path_factory):
     (package,) = (copy / "build").glob("*.deb")
     shutil.copy(package, folder / "corecut.deb")
 
-    run(
-        need_python("system", "mesonpy", "pip"),
-        "-m",
-        "venv",
-        "--system-site-packages",
-        folder / "env",
-    )
-    pip = [folder / "env/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation"]
-    run(*pip, f"git+file://{copy}")
+    run(need_python("system", "ensurepip"), "-m", "venv", folder / "env")
+    run(folder / "env/bin/pip", "install", f"git+file://{copy}")
     shutil.rmtree(copy)
     return folder
 
@@ -77,6 +71,24 @@ def test_destdir_and_uninstall(installed):
 
 def test_pip(installed, tmp_path):
     check_works(installed / "env/bin/corecut", tmp_path)
+    script = "import corecut._program as module; print(module.program())"
+    assert run(installed / "env/bin/python", "-c", script) == f"{installed}/env/bin/corecut\n"
+    assert list(installed.glob("env/lib/*/site-packages/corecut/py.typed"))
+
+
+def test_missing_packages_are_named(tmp_path):
+    def complaint(folder, **variables):
+        command = ["meson", "setup", tmp_path / folder, ROOT]
+        result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        assert result.returncode
+        return re.search("sudo apt-get install (.*)", result.stdout)[1].split()
+
+    assert complaint("compiler", CC="/no/compiler") == ["build-essential"]
+    for description in run("pkg-config", "--path", "zlib", "libelf").split():
+        shutil.copy(description, tmp_path)
+    named = set(complaint("libraries", PKG_CONFIG_LIBDIR=str(tmp_path), CMAKE="/no/cmake"))
+    assert {"libdw-dev", "libtraceevent-dev"} <= named and not named & {"libelf-dev", "clang"}
+    assert named <= set(re.split(r"[|\s]", (ROOT / "packaging/build-packages").read_text()))
 
 
 def test_debian_package(installed, tmp_path):

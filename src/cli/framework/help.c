@@ -75,9 +75,12 @@ static void describe_command(struct buffer *out, const struct command *command)
 
 static void list_commands(struct buffer *out)
 {
-    buffer_add_string(out, "corecut: " PROGRAM_SUMMARY "\n\n"
-                           "Usage:\n  corecut COMMAND [OPTIONS]\n  corecut --version\n\n"
-                           "Commands:\n");
+    buffer_add_string(
+        out,
+        "corecut: " PROGRAM_SUMMARY "\n\n"
+        "Usage:\n  corecut COMMAND [OPTIONS]\n"
+        "  corecut --sudo COMMAND [OPTIONS]    as root, with your PATH\n  corecut --version\n\n"
+        "Commands:\n");
     for (const struct command *const *command = commands; *command; command++)
         buffer_printf(out, "  %-12s%s\n", (*command)->name, (*command)->summary);
     buffer_add_string(out, "\nTo begin:\n  sudo corecut record -- python3 app.py\n"

@@ -86,6 +86,7 @@ static void write_overview(struct buffer *out)
     add_title(out, "corecut", PROGRAM_SUMMARY);
     buffer_add_string(
         out, ".SH SYNOPSIS\n\\fBcorecut\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]\n"
+             ".br\n\\fBcorecut \\-\\-sudo\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]\n"
              ".br\n\\fBcorecut \\-\\-version\\fR\n"
              ".SH DESCRIPTION\n"
              "corecut samples an unmodified program without stopping it. It reads and writes "

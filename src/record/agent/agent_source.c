@@ -8,6 +8,7 @@
 #include "record/agent/agent_reader.h"
 #include "record/capture.h"
 #include "record/memory/memory_capture.h"
+#include "sys/privileges.h"
 #include "sys/users.h"
 #include "target/process_tree.h"
 
@@ -135,9 +136,9 @@ static void announce(const struct agent_source *agent, const struct error *refus
     bool is_slowed = achieved > period || period == NS_PER_SECOND / AGENT_FREQUENCY;
     observer_note(agent->observer,
                   "sampling with the in-process agent at %.0f Hz (%s); root%s would add kernel "
-                  "frames%s",
+                  "frames%s%s",
                   1e9 / achieved, refusal->cause, geteuid() ? "" : " with BPF",
-                  is_slowed ? " and the full rate" : "");
+                  is_slowed ? " and the full rate" : "", way_to_root());
 }
 
 static void agent_destroy(struct capture_source *source)

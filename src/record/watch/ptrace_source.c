@@ -9,6 +9,7 @@
 #include "python/interpreter.h"
 #include "record/targets.h"
 #include "record/watch/watch_source.h"
+#include "sys/privileges.h"
 #include "target/pause.h"
 #include "target/process_tree.h"
 
@@ -154,9 +155,9 @@ static struct error *create(const struct capture_request *request, struct captur
     if (request->first_refusal)
         observer_note(options->observer,
                       "sampling with ptrace at %.0f Hz, which holds each running thread for a "
-                      "moment (%s); root%s would add kernel frames and hold nothing",
+                      "moment (%s); root%s would add kernel frames and hold nothing%s",
                       1e9 / (double)period, request->first_refusal->cause,
-                      geteuid() ? "" : " with BPF");
+                      geteuid() ? "" : " with BPF", way_to_root());
     *source = &ptrace->source;
     return NULL;
 }
