@@ -49,6 +49,7 @@ clang = find_program(
 )
 is_present = {
   'clang': clang.found(),
+  'libcapstone-dev': cc.has_header('capstone/capstone.h'),
   'libcurl4-openssl-dev': cc.has_header('curl/curl.h'),
   'libpfm4-dev': cc.has_header('perfmon/pfmlib.h'),
   'pkg-config': find_program('pkg-config', 'pkgconf', required: false).found(),
@@ -63,6 +64,10 @@ foreach package, is_found : is_present
 endforeach
 if missing.length() > 0
   error(lacking + ' '.join(missing))
+endif
+if meson.get_external_property('links_capstone', false)
+  core_dependencies += cc.find_library('capstone')
+  add_project_arguments('-DCAPSTONE_IS_LINKED', language: 'c')
 endif
 
 # In layer order; see docs/dev/architecture.md.

@@ -30,7 +30,7 @@ Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-corecut} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${libraries#shlibs:Depends=}
-Recommends: libcurl4 | libcurl4t64, libdebuginfod1 | libdebuginfod1t64, libpfm4
+Recommends: libcapstone4 | libcapstone5, libcurl4 | libcurl4t64, libdebuginfod1 | libdebuginfod1t64, libpfm4
 Section: devel
 Priority: optional
 Description: profiler for Python, native and kernel code in one stack

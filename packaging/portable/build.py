@@ -51,6 +51,7 @@ c_args = {flags!r}
 c_link_args = {[f"-Wl,--version-script={HERE}/versions.map", "-Wl,--gc-sections"]!r}
 
 [properties]
+links_capstone = true
 needs_exe_wrapper = true
 sys_root = {str(sysroot.debian)!r}
 pkg_config_libdir = {f"{sysroot.libraries}/pkgconfig"!r}

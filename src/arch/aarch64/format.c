@@ -18,9 +18,15 @@ static struct {
 
 static void load(void)
 {
+#ifdef CAPSTONE_IS_LINKED
+#define TAKE_LINKED(name) library.name = name;
+    LIBRARY_FUNCTIONS(TAKE_LINKED)
+#else
     void *handle = dlopen(LIBRARY_NAME(CS_API_MAJOR), RTLD_NOW);
-    if (handle LIBRARY_FUNCTIONS(AND_LIBRARY_FINDS))
-        library.cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &library.disassembler);
+    if (!(handle LIBRARY_FUNCTIONS(AND_LIBRARY_FINDS)))
+        return;
+#endif
+    library.cs_open(CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &library.disassembler);
 }
 
 struct error *a64_prepare_format(void)
