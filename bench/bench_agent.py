@@ -9,7 +9,7 @@ from support.running import CORECUT
 from support.unprivileged import refusing
 from twins import slowdown
 
-AGENT: Command = [CORECUT, "record", "-N", "--method", "agent", "--"]
+AGENT: Command = [CORECUT, "record", "-o", "perf.data", "-N", "--method", "agent", "--"]
 TURNS = 7
 
 

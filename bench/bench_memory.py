@@ -13,7 +13,7 @@ from support.running import CORECUT
 from twins import set_apart
 
 TURNS = 15
-RECORD: Command = [CORECUT, "record", "-q", "--memory", "--"]
+RECORD: Command = [CORECUT, "record", "-o", "perf.data", "-q", "--memory", "--"]
 
 
 def slowdown(profiled: Command, plain: Command, folder: Path) -> float:

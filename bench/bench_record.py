@@ -20,7 +20,7 @@ from twins import slowdown
 
 SERVICE = Path(__file__).with_name("record_service.py")
 PERF = ["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock", "-F", "999"]
-RECORD: Command = [CORECUT, "record", "-N", "-e", "cpu-clock"]
+RECORD: Command = [CORECUT, "record", "-o", "perf.data", "-N", "-e", "cpu-clock"]
 
 
 @dataclass

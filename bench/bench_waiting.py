@@ -50,7 +50,7 @@ def measure(name: str, profiled: Command, python: str, folder: Path, is_ours: bo
 
 def run(folder: Path) -> None:
     python = need_python()
-    wall: Command = [CORECUT, "record", "--wall", "--"]
+    wall: Command = [CORECUT, "record", "-o", "perf.data", "--wall", "--"]
     measure(f"record --wall, {TASKS:,} tasks", [*wall, python], python, folder, True)
     if shutil.which("py-spy"):
         spy: Command = ["py-spy", "record", "--idle", "-f", "raw", "-o", "spy", "--", python]

@@ -16,7 +16,7 @@ run() {
     printf '\n$ corecut %s\n' "$*"
     CORECUT_PAGER=cat "$corecut" "$@"
 }
-run record -q --keep-root -- "$python" service.py
+run record -o perf.data -q --keep-root -- "$python" service.py
 run summary
 run export -o demo.html
 printf '\nThe flame graph is %s\nTo browse: %s report -i %s\n' \

@@ -8,7 +8,7 @@ generated = {
 }
 foreach line : import('fs').read('../src/cli/commands.def').split('\n')
   if line.startswith('COMMAND(')
-    name = line.split('(')[1].split(')')[0]
+    name = line.split('(')[1].split(')')[0].replace('_', '-')
     generated += {'corecut-@0@.1'.format(name): [['man', name], man1]}
   endif
 endforeach

@@ -77,3 +77,16 @@ size_t text_distance(const char *left, const char *right)
     }
     return row[length];
 }
+
+bool text_is_slip_for(const char *typed, const char *meant)
+{
+    size_t same = 0;
+    while (typed[same] && typed[same] == meant[same])
+        same++;
+    const char *left = typed + same, *right = meant + same;
+    if (*left && *right && left[0] == right[1] && left[1] == right[0] &&
+        text_equals(left + 2, right + 2))
+        return true;
+    size_t length = MAX(strlen(typed), strlen(meant));
+    return same && text_distance(typed, meant) <= (length > 8 ? 2U : length > 3);
+}

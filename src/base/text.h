@@ -30,3 +30,5 @@ uint32_t utf8_next(const char **text, const char *end);
 
 /* The number of edits between two strings, ignoring case, for "did you mean". */
 size_t text_distance(const char *left, const char *right);
+/* True if `typed` is so near to `meant` that it is likelier a slip than another word. */
+bool text_is_slip_for(const char *typed, const char *meant);

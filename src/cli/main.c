@@ -76,6 +76,11 @@ static struct error *run_under_sudo(char **arguments)
 
 static struct error *run(struct invocation *invocation)
 {
+    if (invocation->arguments[1] && text_equals(invocation->arguments[1], "--no-pager")) {
+        setenv("CORECUT_PAGER", "cat", true);
+        invocation->arguments[1] = invocation->arguments[0];
+        invocation->arguments++;
+    }
     const char *name = invocation->arguments[1];
     if (!name) {
         invocation->status = STATUS_USAGE;
@@ -85,7 +90,7 @@ static struct error *run(struct invocation *invocation)
         return help_print(NULL);
     if (text_equals(name, "--sudo"))
         return run_under_sudo(invocation->arguments + 2);
-    if (text_equals(name, "--version") || text_equals(name, "version")) {
+    if (text_equals(name, "--version") || text_equals(name, "-v") || text_equals(name, "version")) {
         puts("corecut " CORECUT_VERSION);
         return NULL;
     }

@@ -1,10 +1,12 @@
 option_sources = files('framework/option_values.c', 'framework/options.c')
 cli_sources = option_sources + files(
   'commands/annotate.c',
+  'commands/buildid_list.c',
   'commands/cpudist.c',
   'commands/diff.c',
   'commands/doctor.c',
   'commands/dump.c',
+  'commands/evlist.c',
   'commands/export.c',
   'commands/list.c',
   'commands/pgo.c',
@@ -24,5 +26,6 @@ cli_sources = option_sources + files(
   'framework/manual.c',
   'framework/messages.c',
   'framework/pager.c',
+  'framework/shell_pipeline.c',
   'main.c',
 )

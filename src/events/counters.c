@@ -46,7 +46,7 @@ struct error *counters_add_place(struct counters *counters, struct perf_target p
         int fd;
         struct error *error = open_counter(counters, event, place, &fd);
         if (!error) {
-            vec_push(&counters->open, (struct counter){.fd = fd, .event = index});
+            vec_push(&counters->open, (struct counter){.fd = fd, .event = index, .tid = place.tid});
             place.group_fd = place.group_fd < 0 ? fd : place.group_fd;
         } else if (perf_error_is_missing_event(error)) {
             counters->lacking.items[index] = true;
@@ -59,20 +59,22 @@ struct error *counters_add_place(struct counters *counters, struct perf_target p
     return NULL;
 }
 
-void counters_start(const struct counters *counters)
+void counters_switch(const struct counters *counters, bool on)
 {
     /* Backwards, so that a leader starts a group that is whole. */
-    for (size_t at = counters->open.count; at-- && !counters->start_on_exec;)
-        ioctl(counters->open.items[at].fd, PERF_EVENT_IOC_ENABLE, 0);
+    for (size_t at = counters->open.count; at--;)
+        ioctl(counters->open.items[at].fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void counters_read(struct counters *counters, struct count *counts)
+void counters_read(struct counters *counters, pid_t tid, struct count *counts)
 {
     for (size_t event = 0; event < counters->list->events.count; event++)
         counts[event] = (struct count){.is_supported = event >= counters->lacking.count ||
                                                        !counters->lacking.items[event]};
     vec_for_each (counter, &counters->open) {
         uint64_t now[COUNT_OF(counter->last)];
+        if (tid && counter->tid != tid)
+            continue;
         if (read(counter->fd, now, sizeof now) != sizeof now)
             continue; /* a pinned event that found no counter */
         uint64_t enabled = now[ENABLED] - counter->last[ENABLED];

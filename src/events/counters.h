@@ -14,6 +14,7 @@ struct count {
 struct counter {
     int fd;
     uint32_t event;
+    pid_t tid;        /* of its place */
     uint64_t last[3]; /* value, time enabled, time running */
 };
 
@@ -32,6 +33,9 @@ struct counters {
 void counters_deinit(struct counters *counters);
 /* Opens every event in one more place. A thread that has ended is passed over. */
 struct error *counters_add_place(struct counters *counters, struct perf_target place) MUST_CHECK;
-void counters_start(const struct counters *counters);
-/* Fills a count for each event, since the last call. Tool events are left to the caller. */
-void counters_read(struct counters *counters, struct count *counts);
+void counters_switch(const struct counters *counters, bool on);
+/*
+ * Fills a count for each event, since the last call, in one thread or with 0 in all places. Tool
+ * events are left to the caller.
+ */
+void counters_read(struct counters *counters, pid_t tid, struct count *counts);

@@ -1,5 +1,8 @@
 #include "input/input.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
 #include "input/perf/perf_data.h"
 #include "input/pprof/pprof.h"
 #include "input/text/formats.h"
@@ -25,4 +28,13 @@ struct error *input_read(const struct reading *reading)
     struct error *error = read_by_format(reading);
     catalog_settle_names(reading->catalog);
     return error;
+}
+
+uint64_t input_recording_date(const struct source *source, const struct input_options *options)
+{
+    struct stat status;
+    if (options->policies.unchecked_mappings || options->symfs || source->fd < 0 ||
+        fstat(source->fd, &status) || !S_ISREG(status.st_mode))
+        return 0;
+    return status.st_mtime * NS_PER_SECOND + status.st_mtim.tv_nsec;
 }

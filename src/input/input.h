@@ -21,6 +21,7 @@ struct input_options {
     bool uses_recorded_rights;
     /* With `raw_stacks`: a chain that is too long loses its leaf end, not its root. */
     bool keeps_roots;
+    uint64_t max_stack;    /* with `raw_stacks`: when a chain is too long; 0 for perf's default */
     const char *peak_pids; /* the list of processes whose memory makes the peak; NULL for all */
     uint32_t owner;        /* the source's, for views that open the files that it names */
 };
@@ -35,3 +36,5 @@ struct reading {
 
 /* The catalog should be empty. */
 struct error *input_read(const struct reading *reading) MUST_CHECK;
+/* When the input was last written, if files that changed after that are to be passed over; or 0. */
+uint64_t input_recording_date(const struct source *source, const struct input_options *options);

@@ -10,6 +10,7 @@ core_sources += files(
   'perf/dump_unwinder.c',
   'perf/heap_reader.c',
   'perf/jit_timeline.c',
+  'perf/listings.c',
   'perf/lookahead.c',
   'perf/perf_data.c',
   'perf/repeats.c',

@@ -131,3 +131,13 @@ static inline uint32_t catalog_memory_event(const struct catalog *catalog, enum 
             return event;
     return NO_ID;
 }
+
+/* The frames of the innermost `limit` calls. Inlined frames do not count towards that. */
+static inline uint32_t catalog_depth_within(const struct catalog *catalog, struct stack stack,
+                                            uint64_t limit)
+{
+    uint32_t depth = 0;
+    while (depth < stack.depth && limit)
+        limit -= !catalog_function_of(catalog, stack.frames[depth++])->inlined;
+    return depth;
+}

@@ -8,6 +8,8 @@
 #include "base/escape.h"
 
 enum {
+    THREAD_WIDTH = 16,
+    TID_WIDTH = 7,
     VALUE_WIDTH = 18,
     LEAST_UNIT_WIDTH = 4,
     NAME_WIDTH = 32,
@@ -17,6 +19,7 @@ enum {
 
 struct row {
     const char *name, *unit;
+    const char *thread;  /* or NULL */
     const char *absence; /* in place of the value, or NULL */
     double value, noise_percent, running_percent;
     int decimals;
@@ -46,6 +49,7 @@ static struct row row_of(const struct count_table *table, size_t index)
     return (struct row){
         .name = event->name,
         .unit = unit_of(event),
+        .thread = table->thread,
         .absence = !counted->is_supported  ? "<not supported>"
                    : !counted->value.count ? "<not counted>"
                                            : NULL,
@@ -83,6 +87,13 @@ static void add_metric(struct buffer *out, struct metric metric)
 static void add_table_row(struct buffer *out, const struct row *row, size_t unit_width)
 {
     SCOPED(buffer_deinit) struct buffer line = {0};
+    if (row->thread) {
+        size_t tid_width = strlen(strrchr(row->thread, '-') + 1);
+        size_t name_width = escaped_width(row->thread) - tid_width - 1;
+        buffer_add_repeated(&line, ' ', THREAD_WIDTH - MIN(name_width, THREAD_WIDTH));
+        escape_plain(&line, row->thread);
+        buffer_add_repeated(&line, ' ', TID_WIDTH + 1 - MIN(tid_width, TID_WIDTH));
+    }
     add_value(&line, row, VALUE_WIDTH);
     buffer_add_char(&line, ' ');
     escape_to_width(&line, row->unit, unit_width);
@@ -100,6 +111,15 @@ static void add_table_row(struct buffer *out, const struct row *row, size_t unit
 
 static void add_separated_row(struct buffer *out, const struct row *row, const char *separator)
 {
+    if (row->thread) {
+        /* A dot stands for the separator within the name, so that every row splits alike. */
+        SCOPED_FREE char *name = xstrdup(row->thread);
+        for (char *at = name; *separator && *at; at++)
+            if (*at == *separator)
+                *at = '.';
+        escape_plain(out, name);
+        buffer_add_string(out, separator);
+    }
     add_value(out, row, 0);
     buffer_add_string(out, separator);
     escape_plain(out, row->unit);
@@ -121,6 +141,8 @@ static void add_json_row(struct buffer *out, const struct row *row, const double
     json_begin_object(&json, NULL);
     if (time)
         json_double(&json, "interval", *time);
+    if (row->thread)
+        json_string(&json, "thread", row->thread);
     json_string(&json, "counter-value", row->absence ? row->absence : value);
     json_string(&json, "unit", row->unit);
     json_string(&json, "event", row->name);
@@ -133,15 +155,16 @@ static void add_json_row(struct buffer *out, const struct row *row, const double
     json_end_document(&json);
 }
 
-static void add_rows(struct buffer *out, const struct count_table *table,
+static void add_rows(struct buffer *out, const count_table_vec *tables,
                      const struct count_style *style)
 {
+    const struct count_table *table = tables->items;
     size_t unit_width = LEAST_UNIT_WIDTH;
     vec_for_each (event, &table->list->events)
         unit_width = MAX(unit_width, escaped_width(unit_of(event)));
     double time = (double)table->end_ns / NS_PER_SECOND;
-    for (size_t i = 0; i < table->events.count; i++) {
-        struct row row = row_of(table, i);
+    for (size_t i = 0; i < table->events.count * tables->count; i++) {
+        struct row row = row_of(&tables->items[i % tables->count], i / tables->count);
         if (style->json) {
             add_json_row(out, &row, style->in_intervals ? &time : NULL);
             continue;
@@ -155,12 +178,31 @@ static void add_rows(struct buffer *out, const struct count_table *table,
     }
 }
 
-static void add_times(struct buffer *out, const struct count_table *table)
+/* A bar has one mark, and another for each 5% that the run is off the mean. */
+static void add_runs(struct buffer *out, const struct count_table *table, int decimals)
+{
+    enum { LONGEST_BAR = 100 };
+    double mean = table->elapsed_ns.mean / NS_PER_SECOND;
+    SCOPED_FREE char *figure = xasprintf(" %17.*f", decimals, mean);
+    int indent = (int)strspn(figure, " ");
+    buffer_printf(out, "%*s# Table of individual measurements:\n", indent, "");
+    vec_for_each (ns, &table->runs) {
+        double run = (double)*ns / NS_PER_SECOND;
+        buffer_printf(out, " %17.*f (%+.*f) ", decimals, run, decimals, run - mean);
+        buffer_add_repeated(out, '#', 1 + (size_t)fmin(20 * fabs(run - mean) / run, LONGEST_BAR));
+        buffer_add_char(out, '\n');
+    }
+    buffer_printf(out, "\n%*s# Final result:\n", indent, "");
+}
+
+static void add_times(struct buffer *out, const struct count_table *table, bool lists_runs)
 {
     double elapsed = table->elapsed_ns.mean / NS_PER_SECOND;
     if (table->elapsed_ns.count > 1) {
         double error = running_mean_error(&table->elapsed_ns) / NS_PER_SECOND;
         int decimals = 2 + (error < 1 ? (int)ceil(-log10(MAX(error, 1e-7))) : 0);
+        if (lists_runs)
+            add_runs(out, table, decimals);
         buffer_printf(out, " %17.*f +- %.*f seconds time elapsed  ( +-%6.2f%% )\n", decimals,
                       elapsed, decimals, error, noise_percent_of(&table->elapsed_ns));
         return;
@@ -171,14 +213,16 @@ static void add_times(struct buffer *out, const struct count_table *table)
                       table->user_ns.mean / NS_PER_SECOND, table->system_ns.mean / NS_PER_SECOND);
 }
 
-void count_text_write(struct buffer *out, const struct count_table *table,
+void count_text_write(struct buffer *out, const count_table_vec *tables,
                       const struct count_style *style, bool is_first)
 {
+    const struct count_table *table = tables->items;
     bool is_table = !style->separator && !style->json;
     if (!is_table || style->in_intervals) {
         if (is_table && is_first)
-            buffer_add_string(out, "#           time             counts unit events\n");
-        add_rows(out, table, style);
+            buffer_printf(out, "#           time%s             counts unit events\n",
+                          table->thread ? "             comm-pid    " : "");
+        add_rows(out, tables, style);
         return;
     }
     buffer_add_string(out, "\n Performance counter stats for ");
@@ -186,8 +230,8 @@ void count_text_write(struct buffer *out, const struct count_table *table,
     if (table->elapsed_ns.count > 1)
         buffer_printf(out, " (%" PRIu64 " runs)", table->elapsed_ns.count);
     buffer_add_string(out, ":\n\n");
-    add_rows(out, table, style);
-    buffer_add_char(out, '\n');
-    add_times(out, table);
+    add_rows(out, tables, style);
+    buffer_add_repeated(out, '\n', table->events.count > 0);
+    add_times(out, table, style->lists_runs);
     buffer_add_char(out, '\n');
 }

@@ -82,6 +82,10 @@ const char *label_of_row(struct labeller *labeller, const struct row *row, enum 
         return catalog_text(catalog, table->places.all.items[row->place].source_file);
     case SORT_PACKAGE:
         return catalog_text(catalog, table->places.all.items[row->place].package);
+    case SORT_TIME:
+        buffer_add_string(text, catalog_text(catalog, origin->trace));
+        text->size -= labeller->nanoseconds ? 0 : MIN(text->size, strlen("000"));
+        break;
     case SORT_CPU:
         buffer_printf(text, "%.3d", origin->cpu);
         break;

@@ -6,7 +6,7 @@
 /* Set the first two members and zero the rest. A label lasts until the next is asked for. */
 struct labeller {
     const struct table *table;
-    bool short_names;
+    bool short_names, nanoseconds;
     struct map thread_names; /* by tid */
     struct buffer text, scratch;
 };

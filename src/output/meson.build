@@ -42,6 +42,7 @@ core_sources += files(
   'report/report_style.c',
   'report/report_text.c',
   'script/script.c',
+  'script/script_code.c',
   'script/script_fields.c',
   'script/script_frames.c',
   'script/script_hardware.c',

@@ -49,6 +49,13 @@ struct written_mapping {
     bool executable;
 };
 
+struct written_switch {
+    struct record_origin origin;
+    uint16_t misc;    /* PERF_RECORD_MISC_SWITCH_OUT and its like */
+    bool names_other; /* the thread on the other side, as when whole CPUs are watched */
+    int32_t other_pid, other_tid;
+};
+
 /* Set the first members, zero the rest, add any features, and begin. Must not move after that. */
 struct perfdata_writer {
     struct buffer *out;
@@ -56,6 +63,7 @@ struct perfdata_writer {
     size_t event_count;
     bool pipe_mode;
     int compression_level; /* 0 for none */
+    uint64_t time_offset;  /* is added to each time, to give that of the events' clock */
 
     struct buffer features[FEATURE_KNOWN_COUNT]; /* those with content are written */
     struct buffer records, name_records;
@@ -82,6 +90,7 @@ void perfdata_write_comm(struct perfdata_writer *writer, struct record_origin or
 /* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
 void perfdata_write_task(struct perfdata_writer *writer, struct record_origin origin, uint32_t type,
                          int32_t parent_pid, int32_t parent_tid);
+void perfdata_write_switch(struct perfdata_writer *writer, const struct written_switch *change);
 void perfdata_write_lost(struct perfdata_writer *writer, struct record_origin origin,
                          uint64_t count);
 

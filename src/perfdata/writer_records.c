@@ -41,6 +41,12 @@ static void add_text(struct buffer *out, const char *text)
     buffer_add_repeated(out, 0, 8 - length % 8);
 }
 
+/* A time of 0 stands for before all else, on any clock. */
+static uint64_t time_in_file(const struct perfdata_writer *writer, uint64_t time)
+{
+    return time ? time + writer->time_offset : 0;
+}
+
 static void end_with_origin(struct perfdata_writer *writer, size_t start,
                             struct record_origin origin)
 {
@@ -48,7 +54,7 @@ static void end_with_origin(struct perfdata_writer *writer, size_t start,
     uint64_t type = sample_type_of(writer, origin);
     if (type & PERF_SAMPLE_TID)
         add_ids(out, origin.pid, origin.tid);
-    add_field(out, type & PERF_SAMPLE_TIME, origin.time);
+    add_field(out, type & PERF_SAMPLE_TIME, time_in_file(writer, origin.time));
     if (type & PERF_SAMPLE_CPU)
         add_ids(out, origin.cpu, 0);
     add_field(out, type & PERF_SAMPLE_IDENTIFIER, origin.event + 1);
@@ -90,12 +96,13 @@ void perfdata_write_sample(struct perfdata_writer *writer, const struct written_
     struct buffer *out = &writer->records;
     const struct record_origin *origin = &sample->origin;
     uint64_t type = sample_type_of(writer, *origin);
+    uint64_t time = time_in_file(writer, origin->time);
     size_t start = begin_record(writer, PERF_RECORD_SAMPLE, sample->misc);
     add_field(out, type & PERF_SAMPLE_IDENTIFIER, origin->event + 1);
     add_field(out, type & PERF_SAMPLE_IP, sample->ip);
     if (type & PERF_SAMPLE_TID)
         add_ids(out, origin->pid, origin->tid);
-    add_field(out, type & PERF_SAMPLE_TIME, origin->time);
+    add_field(out, type & PERF_SAMPLE_TIME, time);
     add_field(out, type & PERF_SAMPLE_ADDR, sample->details.data_address);
     if (type & PERF_SAMPLE_CPU)
         add_ids(out, origin->cpu, 0);
@@ -109,9 +116,9 @@ void perfdata_write_sample(struct perfdata_writer *writer, const struct written_
     add_field(out, type & PERF_SAMPLE_WEIGHT, sample->details.weight);
     add_field(out, type & PERF_SAMPLE_DATA_SRC, sample->details.data_source);
     end_record(writer, start);
-    if (!writer->first_time || origin->time < writer->first_time)
-        writer->first_time = origin->time;
-    writer->last_time = MAX(writer->last_time, origin->time);
+    if (!writer->first_time || time < writer->first_time)
+        writer->first_time = time;
+    writer->last_time = MAX(writer->last_time, time);
 }
 
 static void add_file_identity(struct buffer *out, const struct embedded_binary *binary)
@@ -165,8 +172,18 @@ void perfdata_write_task(struct perfdata_writer *writer, struct record_origin or
     size_t start = begin_record(writer, type, 0);
     add_ids(&writer->records, origin.pid, parent_pid);
     add_ids(&writer->records, origin.tid, parent_tid);
-    perfdata_add_u64(&writer->records, origin.time);
+    perfdata_add_u64(&writer->records, time_in_file(writer, origin.time));
     end_with_origin(writer, start, origin);
+}
+
+void perfdata_write_switch(struct perfdata_writer *writer, const struct written_switch *change)
+{
+    size_t start =
+        begin_record(writer, change->names_other ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH,
+                     change->misc);
+    if (change->names_other)
+        add_ids(&writer->records, change->other_pid, change->other_tid);
+    end_with_origin(writer, start, change->origin);
 }
 
 void perfdata_write_lost(struct perfdata_writer *writer, struct record_origin origin,

@@ -1,10 +1,17 @@
 #include "profile/profile.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/containers/map.h"
 #include "base/text.h"
 #include "model/hybrid.h"
 #include "profile/window.h"
+
+/* A damaged period must not make entries without end. */
+#define LONGEST_SHARED_WAIT_NS (60 * NS_PER_SECOND)
 
 void profile_deinit(struct profile *profile)
 {
@@ -62,7 +69,7 @@ uint32_t profile_add_entry(struct profile *profile, const struct profile_entry *
     return add_entry(profile, entry);
 }
 
-static void add_sample(struct profile *profile, const struct sample *sample)
+static void add_whole_sample(struct profile *profile, const struct sample *sample)
 {
     if (profile->watch)
         profile->watch(profile->watch_context, sample);
@@ -92,6 +99,36 @@ static void add_sample(struct profile *profile, const struct sample *sample)
                                                              .samples = sample->count,
                                                              .holds_gil = sample->holds_gil,
                                                              .is_wait = is_wait});
+}
+
+/* A wait is shared among the stretches that it lasted for, and counts as a sample in its last. */
+static void add_by_time(struct profile *profile, const struct sample *sample)
+{
+    uint64_t quantum = profile->time_quantum;
+    struct sample part = *sample;
+    bool is_shared = sample_is_wait(&profile->catalog, sample) && quantum >= NS_PER_MS &&
+                     sample->period <= MIN(sample->time, LONGEST_SHARED_WAIT_NS);
+    uint64_t left = sample->period;
+    do {
+        uint64_t start = (part.time - is_shared) / quantum * quantum;
+        char text[32];
+        snprintf(text, sizeof text, "%" PRIu64 ".%09" PRIu64, (uint64_t)(start / NS_PER_SECOND),
+                 (uint64_t)(start % NS_PER_SECOND));
+        part.trace = string_intern(&profile->catalog.strings, text);
+        part.period = is_shared ? MIN(left, part.time - start) : left;
+        add_whole_sample(profile, &part);
+        left -= part.period;
+        part.time = start;
+        part.count = 0;
+    } while (left);
+}
+
+static inline void add_sample(struct profile *profile, const struct sample *sample)
+{
+    if (UNLIKELY(profile->time_quantum))
+        add_by_time(profile, sample);
+    else
+        add_whole_sample(profile, sample);
 }
 
 /* The wait counts as one sample, however many of the window's spans it reaches into. */
@@ -229,7 +266,7 @@ struct error *profile_load_source(struct profile *profile, struct source *source
     struct loading loading = {.profile = profile};
     struct sample_sink sink = {.wants = profile->wants, .sample = take_sample, .context = &loading};
     profile->had_window = profile->window;
-    if (!profile->window && !profile->keep_timeline)
+    if (!profile->window && !profile->keep_timeline && !profile->time_quantum)
         sink.wants |= WANT_SUMS;
     struct error *error = input_read(&(struct reading){
         .source = source, .options = options, .catalog = &profile->catalog, .sink = &sink});

@@ -9,8 +9,8 @@ struct profile_key {
     int32_t pid, tid;
     int32_t cpu; /* NO_CPU unless `keep_cpu` */
     frame_id leaf;
-    stack_id stack; /* with every frame: see frame_view.h */
-    string_id trace;
+    stack_id stack;  /* with every frame: see frame_view.h */
+    string_id trace; /* with `time_quantum`, the start of its stretch of time in seconds */
 };
 
 struct profile_entry {
@@ -50,6 +50,7 @@ struct wall_findings {
 struct profile {
     unsigned wants; /* enum wants */
     bool keep_cpu;
+    uint64_t time_quantum;  /* keeps stretches of so many ns apart; 0 for none */
     bool keep_timeline;     /* makes memory grow with the number of samples */
     bool keep_hybrid_parts; /* apart, and do not sum them: see hybrid.h */
     /* What lies outside the window counts nowhere, not even in the totals. May be NULL. */

@@ -43,6 +43,8 @@ struct capture_method {
     struct error *(*start)(struct capture_source *source);
     /* The delay is over. May be NULL: the pipeline drops early samples anyway. */
     void (*end_delay)(struct capture_source *source);
+    /* Stops sampling for a while, or resumes it. May be NULL, for the same reason. */
+    void (*pause)(struct capture_source *source, bool is_paused);
     /* Waits no longer than the timeout, and less if the command ends; then hands over what came. */
     struct error *(*poll)(struct capture_source *source, uint64_t timeout_ns);
     /* Stops sampling and hands over the rest. The targets may still be running. */

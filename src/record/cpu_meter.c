@@ -26,13 +26,31 @@ void cpu_meter_init(struct cpu_meter *meter, struct capture_source *source,
 
 static uint64_t read_count(const struct cpu_meter *meter)
 {
-    return meter->source ? meter->source->method->counted_cpu_time(meter->source) : 0;
+    if (!meter->is_running)
+        return meter->count_at_pause;
+    uint64_t count = meter->source->method->counted_cpu_time(meter->source);
+    return count - MIN(count, meter->left_out);
+}
+
+static uint64_t read_in_step(const struct cpu_meter *meter)
+{
+    return meter->is_running ? meter->source->in_step_time : meter->in_step_at_pause;
 }
 
 void cpu_meter_start(struct cpu_meter *meter)
 {
-    meter->count_at_start = read_count(meter);
-    meter->knows_start = true;
+    if (!meter->source)
+        return;
+    meter->is_running = meter->knows_start = true;
+    meter->left_out += MAX(read_count(meter), meter->count_at_pause) - meter->count_at_pause;
+    meter->in_step_at_start += read_in_step(meter) - meter->in_step_at_pause;
+}
+
+void cpu_meter_pause(struct cpu_meter *meter)
+{
+    meter->count_at_pause = read_count(meter);
+    meter->in_step_at_pause = read_in_step(meter);
+    meter->is_running = false;
 }
 
 /* An idle target adds nothing to the file. */
@@ -43,7 +61,7 @@ static void write_count(struct cpu_meter *meter, struct segment_writer *writer, 
     struct cpu_time time = meter->written;
     time.counted = count - meter->count_at_start;
     time.sampled = writer->periods.items[meter->event];
-    time.in_step = meter->source->in_step_time - meter->in_step_at_start;
+    time.in_step = read_in_step(meter) - meter->in_step_at_start;
     if (time.counted != meter->written.counted || time.sampled != meter->written.sampled)
         names_add_cpu_time(&writer->file.names, meter->event, &time);
     meter->written = time;

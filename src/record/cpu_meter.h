@@ -11,12 +11,16 @@ struct cpu_meter {
     uint64_t count_at_start;       /* of the segment */
     uint64_t in_step_at_start;
     bool knows_start;
+    bool is_running;
+    uint64_t count_at_pause, in_step_at_pause;
+    uint64_t left_out; /* of the source's count, as sampling was off */
 };
 
 void cpu_meter_init(struct cpu_meter *meter, struct capture_source *source,
                     const struct record_options *options);
-/* Sampling begins. */
+/* Sampling begins or resumes. */
 void cpu_meter_start(struct cpu_meter *meter);
+void cpu_meter_pause(struct cpu_meter *meter);
 /* Writes the times of the segment so far. */
 void cpu_meter_write(struct cpu_meter *meter, struct segment_writer *writer);
 /* Writes and returns the times of the whole segment. The next begins here. */

@@ -82,6 +82,9 @@ void pipeline_add_event(struct pipeline *pipeline, const struct capture_event *e
 #define PIPELINE_ADD(pipeline, ...)                                                                \
     pipeline_add_event(pipeline, &(struct capture_event){__VA_ARGS__})
 
+/* For --switch-events: it only goes into the file. */
+void pipeline_add_switch(struct pipeline *pipeline, const struct written_switch *change);
+
 /* False once none is left. Every source takes them all, soon after the events that cause them. */
 bool pipeline_take_change(struct pipeline *pipeline, struct process_change *change);
 bool pipeline_is_mapped(const struct pipeline *pipeline, int32_t pid, uint64_t address);

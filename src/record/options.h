@@ -4,7 +4,7 @@
 #include "base/observer.h"
 #include "events/syntax/events.h"
 #include "model/event.h"
-#include "target/child.h"
+#include "target/run.h"
 
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_MEMORY_RATE (512U << 10)
@@ -28,11 +28,14 @@ struct record_options {
     bool memory;
     uint64_t memory_rate; /* the mean bytes between two sampled allocations */
     bool sample_cpu, sample_address, sample_weight;
+    bool switch_events;
+    clockid_t clock_plus_one; /* of the times in the file; 0 for CLOCK_MONOTONIC */
     bool no_stacks;
     uint32_t stack_size; /* the most to copy for a sample */
     size_t ring_pages;
 
-    uint64_t delay_ns, duration_ns;
+    uint64_t delay_ns, duration_ns;     /* the delay may be DELAY_UNTIL_ENABLED */
+    struct control *control;            /* may be NULL */
     const struct recorded_block *block; /* of the one process in `pids`; may be NULL */
     /* To use this one and no other. Otherwise the best that works is chosen. */
     const struct capture_method *method;
@@ -51,6 +54,11 @@ static inline bool record_attaches(const struct record_options *options)
 static inline bool record_wants_hardware(const struct record_options *options)
 {
     return options->branch_sample_type || options->sample_address || options->sample_weight;
+}
+
+static inline clockid_t record_clock(const struct record_options *options)
+{
+    return options->clock_plus_one ? options->clock_plus_one - 1 : CLOCK_MONOTONIC;
 }
 
 /* The first event that the user named, or NULL. */

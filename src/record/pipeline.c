@@ -192,6 +192,7 @@ bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sam
 {
     if (sample->starts_wait)
         return start_wait(pipeline, sample);
+    pipeline->first_event_samples += !sample->origin.event;
     if (!pipeline_covers(pipeline, sample->origin.time))
         return true;
     struct traced_thread *thread = thread_of(pipeline, sample->origin);
@@ -206,7 +207,6 @@ bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sam
     marked.misc = misc_of(pipeline, thread->process, sample, sample->user);
     pipeline_write_sample(pipeline, thread, &marked, &pipeline->frames);
     stalls_take_tick(&pipeline->writer, thread, step, sample, &pipeline->frames);
-    pipeline->first_event_samples += !sample->origin.event;
     return !is_truncated(&pipeline->frames);
 }
 
@@ -328,6 +328,14 @@ static void add_python_piece(struct pipeline *pipeline, const void *piece, size_
     if (header.part == PYTHON_PART_UNREAD && process && process->python)
         python_remote_complete(memory_of_process(process->pid),
                                &process->python->interpreter.target, &header, codes);
+}
+
+void pipeline_add_switch(struct pipeline *pipeline, const struct written_switch *change)
+{
+    if (pipeline_covers(pipeline, change->origin.time))
+        segment_write_switch(&pipeline->writer,
+                             change->origin.tid < 0 ? NULL : thread_of(pipeline, change->origin),
+                             change);
 }
 
 void pipeline_add_event(struct pipeline *pipeline, const struct capture_event *event)

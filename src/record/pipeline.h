@@ -19,7 +19,7 @@ struct pipeline {
     void *catch_up_context;
 
     uint64_t not_before;          /* earlier samples are dropped */
-    uint64_t first_event_samples; /* for the achieved rate */
+    uint64_t first_event_samples; /* for the achieved rate, so with those that were dropped */
     uint64_t sweeps;
     mixed_frame_vec frames;
     switch_costs switch_costs;

@@ -49,7 +49,7 @@ struct recorder {
 
     uint64_t next_round, next_sweep, next_metering, next_jit;
     struct segment segment; /* its `samples` is the number before it began */
-    bool is_delayed;
+    bool is_delayed;        /* sampling has not yet been on */
 };
 
 const struct capture_method *capture_method_named(const char *name)
@@ -139,9 +139,10 @@ static void describe_events(struct capture_source *source, const struct record_o
         event->unit = unit_name(unit_of_event(event->unit, event->name, attr));
         attr->sample_type = (attr->sample_type & passed_on) | common;
         attr->sample_regs_user = attr->sample_stack_user = attr->read_format = 0;
-        attr->exclude_callchain_user = attr->context_switch = false;
+        attr->exclude_callchain_user = false;
+        attr->context_switch &= options->switch_events;
         attr->sample_id_all = attr->use_clockid = true;
-        attr->clockid = CLOCK_MONOTONIC;
+        attr->clockid = record_clock(options);
     }
     struct perf_event_attr *first = &source->events.items->attr;
     first->mmap = first->mmap2 = first->comm = first->comm_exec = first->task = true;
@@ -156,6 +157,24 @@ static pid_t sole_ancestor(const struct recorder *recorder)
     return options->pids.count == 1 && !options->tids.count ? (pid_t)*options->pids.items : 0;
 }
 
+/* Sources keep to CLOCK_MONOTONIC. Another clock can drift or be set, so it is followed. */
+static void follow_clock(struct perfdata_writer *file, clockid_t clock)
+{
+    if (clock == CLOCK_MONOTONIC)
+        return;
+    uint64_t before, other, spread;
+    int tries = 0;
+    do {
+        before = monotonic_ns();
+        other = clock_ns(clock);
+        spread = monotonic_ns() - before;
+    } while (spread > NS_PER_US && ++tries < 10);
+    uint64_t offset = other - before - spread / 2;
+    /* A change within the error of the reading would only put records out of order. */
+    if ((uint64_t)llabs((int64_t)(offset - file->time_offset)) > spread + NS_PER_US)
+        file->time_offset = offset;
+}
+
 static void begin_segment(struct recorder *recorder, uint64_t start_ns)
 {
     const struct capture_source *source = recorder->source;
@@ -164,7 +183,8 @@ static void begin_segment(struct recorder *recorder, uint64_t start_ns)
                                    .event_count = source->events.count,
                                    .pipe_mode = recorder->destination.is_pipe,
                                    .compression_level = recorder->output->compression_level};
-    machine_features_add(&file, recorder->options->command_line);
+    follow_clock(&file, record_clock(recorder->options));
+    machine_features_add(&file, recorder->options->command_line, record_clock(recorder->options));
     buffer_add(&file.features[FEATURE_TRACING_DATA], source->tracing_data.data,
                source->tracing_data.size);
     segment_writer_begin(&recorder->pipeline.writer, file);
@@ -219,6 +239,20 @@ static struct error *rotate(struct recorder *recorder, uint64_t now)
     return destination_publish(&recorder->destination);
 }
 
+static uint64_t segment_size(const struct recorder *recorder)
+{
+    const struct perfdata_writer *file = &recorder->pipeline.writer.file;
+    return file->size + (file->compressor ? 0 : file->records.size);
+}
+
+static bool must_switch_output(const struct recorder *recorder)
+{
+    const struct record_output *output = recorder->output;
+    return (output->switches_on_signal && interrupt_take_usr2()) ||
+           (output->segment_bytes && segment_size(recorder) >= output->segment_bytes &&
+            recorder->summary.samples > recorder->segment.samples);
+}
+
 static struct error *write_what_is_due(void *context, uint64_t now, bool ends_segment)
 {
     struct recorder *recorder = context;
@@ -233,7 +267,10 @@ static struct error *write_what_is_due(void *context, uint64_t now, bool ends_se
         recorder->next_jit = now + JIT_NS;
         segment_writer_follow_jit(&pipeline->writer);
     }
-    if (ends_segment)
+    uint64_t most_bytes = recorder->output->most_bytes;
+    if (most_bytes && recorder->summary.bytes + segment_size(recorder) >= most_bytes)
+        recorder_stop(recorder);
+    else if (ends_segment || must_switch_output(recorder))
         return rotate(recorder, now);
     if (now < recorder->next_round && pipeline->writer.file.records.size < LARGEST_ROUND)
         return NULL;
@@ -250,6 +287,7 @@ static struct error *write_what_is_due(void *context, uint64_t now, bool ends_se
         cpu_meter_write(&recorder->cpu_meter, &pipeline->writer);
     }
     segment_writer_end_round(&pipeline->writer);
+    follow_clock(&pipeline->writer.file, record_clock(recorder->options));
     tasks_close_unmapped(&pipeline->tasks);
     return destination_flush(&recorder->destination);
 }
@@ -258,17 +296,47 @@ static struct error *poll_source(void *context, uint64_t timeout_ns)
 {
     struct recorder *recorder = context;
     struct capture_source *source = recorder->source;
-    if (recorder->is_delayed && monotonic_ns() >= recorder->run.started) {
-        recorder->is_delayed = false;
-        if (source->method->end_delay)
-            source->method->end_delay(source);
-        cpu_meter_start(&recorder->cpu_meter);
-    }
     if (recorder->awaits && !recorder->is_delayed)
         await_sampler_exchange(recorder->awaits);
     if (recorder->options->memory)
         return memory_capture_poll(&recorder->memory, source, timeout_ns);
     return source->method->poll(source, MIN(timeout_ns, STEP_NS));
+}
+
+static void resume_sampling(struct recorder *recorder)
+{
+    struct capture_source *source = recorder->source;
+    if (recorder->awaits && !recorder->is_delayed)
+        await_sampler_exchange(recorder->awaits);
+    recorder->pipeline.not_before = MIN(recorder->pipeline.not_before, monotonic_ns());
+    if (recorder->is_delayed && source->method->end_delay)
+        source->method->end_delay(source);
+    else if (!recorder->is_delayed && source->method->pause)
+        source->method->pause(source, false);
+    recorder->is_delayed = false;
+    cpu_meter_start(&recorder->cpu_meter);
+}
+
+/* What has been sampled so far is taken in first, as all that comes later is dropped. */
+static struct error *pause_sampling(struct recorder *recorder)
+{
+    if (recorder->source->method->pause)
+        recorder->source->method->pause(recorder->source, true);
+    TRY(poll_source(recorder, 0));
+    cpu_meter_pause(&recorder->cpu_meter);
+    uint64_t now = monotonic_ns();
+    pipeline_settle(&recorder->pipeline, now, now);
+    stalls_end_segment(&recorder->pipeline.writer);
+    recorder->pipeline.not_before = UINT64_MAX;
+    return NULL;
+}
+
+static struct error *turn_sampling(void *recorder, bool on)
+{
+    if (!on)
+        return pause_sampling(recorder);
+    resume_sampling(recorder);
+    return NULL;
 }
 
 struct error *recorder_create(const struct record_options *options,
@@ -287,7 +355,9 @@ struct error *recorder_create(const struct record_options *options,
                                     .patience_ns = PATIENCE_NS,
                                     .wait = poll_source,
                                     .tick = write_what_is_due,
-                                    .context = made};
+                                    .turn = turn_sampling,
+                                    .context = made,
+                                    .control = options->control};
     made->destination = (struct destination){.output = output,
                                              .observer = options->observer,
                                              .keeps_root = options->command.keep_root,
@@ -296,6 +366,8 @@ struct error *recorder_create(const struct record_options *options,
     /* Or an early Ctrl-C would leave the unfinished file behind. */
     if (output->path)
         interrupt_catch();
+    if (output->switches_on_signal)
+        interrupt_catch_usr2();
     struct error *error = destination_open(&made->destination) ?: open_sources(made);
     if (error) {
         recorder_destroy(made);
@@ -351,7 +423,9 @@ struct error *recorder_start(struct recorder *recorder)
     if (!recorder->is_delayed)
         cpu_meter_start(&recorder->cpu_meter);
     TRY(target_run_start(&recorder->run));
-    recorder->pipeline.not_before = recorder->is_delayed ? recorder->run.started : 0;
+    if (recorder->is_delayed)
+        recorder->pipeline.not_before =
+            recorder->run.is_delayed ? recorder->run.started : UINT64_MAX;
     return destination_publish(&recorder->destination);
 }
 

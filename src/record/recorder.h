@@ -31,9 +31,18 @@ struct record_output {
     void *context;
     uint64_t segment_ns; /* 0 for a single one. With `path`, the files are rotated */
     uint64_t keep;       /* how many rotated files; 0 for all */
+    /* As perf's --switch-output: a file has `path` until it ends, and then gets the time added. */
+    bool stamps_ends;
+    bool switches_on_signal;            /* SIGUSR2 ends a file */
+    uint64_t segment_bytes, most_bytes; /* at which a file ends, and the recording; 0 for never */
     int compression_level;
     bool no_perf_symbols; /* do not leave the Python names where perf finds them */
 };
+
+static inline bool record_makes_series(const struct record_output *output)
+{
+    return output->segment_ns || output->stamps_ends;
+}
 
 struct record_summary {
     uint64_t samples, off_cpu_samples, lost, truncated, throttled, skipped_ticks;

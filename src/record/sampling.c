@@ -103,6 +103,14 @@ static void add_off_cpu_event(struct sampling_plan *plan)
     vec_last(&plan->list.events)->has_modes = true;
 }
 
+/* No sampled event can bring the switches, since a timer may run for other tasks too. */
+static void add_switch_event(struct event_list *list)
+{
+    struct perf_event_attr *attr = add_software_event(list, "dummy:u", PERF_COUNT_SW_DUMMY);
+    attr->sample_period = 1;
+    attr->exclude_kernel = attr->exclude_hv = attr->context_switch = true;
+}
+
 static void add_tracking_event(struct event_list *list)
 {
     struct perf_event_attr *attr = add_software_event(list, "dummy", PERF_COUNT_SW_DUMMY);
@@ -114,6 +122,11 @@ static void add_tracking_event(struct event_list *list)
     attr->wakeup_watermark = 1;
 }
 
+const char *sampling_default_event(const struct record_options *options)
+{
+    return record_wants_hardware(options) && perf_has_cycles() ? "cycles" : "cpu-clock";
+}
+
 struct error *sampling_plan_init(struct sampling_plan *plan, const struct record_options *options,
                                  uint32_t kernel_stack_copy)
 {
@@ -122,12 +135,13 @@ struct error *sampling_plan_init(struct sampling_plan *plan, const struct record
     if (options->events)
         copy_events(list, options->events);
     if (!list->events.count)
-        TRY(event_list_parse(
-            list, record_wants_hardware(options) && perf_has_cycles() ? "cycles" : "cpu-clock"));
+        TRY(event_list_parse(list, sampling_default_event(options)));
     vec_for_each (event, &list->events)
         TRY(plan_event(event, options));
     if (options->off_cpu)
         add_off_cpu_event(plan);
+    else if (options->switch_events)
+        add_switch_event(list);
     vec_for_each (event, &list->events)
         set_fields(&event->attr, options, kernel_stack_copy);
     add_tracking_event(list);

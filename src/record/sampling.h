@@ -12,6 +12,7 @@ struct sampling_plan {
     uint32_t off_cpu; /* the index of the context switches */
 };
 
+const char *sampling_default_event(const struct record_options *options);
 /* Without BPF, the kernel copies `kernel_stack_copy` bytes of the user's stack; else 0. */
 struct error *sampling_plan_init(struct sampling_plan *plan, const struct record_options *options,
                                  uint32_t kernel_stack_copy) MUST_CHECK;

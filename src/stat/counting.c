@@ -4,6 +4,7 @@
 #include "record/targets.h"
 #include "sys/cgroup.h"
 #include "sys/cpus.h"
+#include "sys/procfs.h"
 #include "target/run.h"
 
 #define LOOK_EVERY_NS (50 * NS_PER_MS)
@@ -15,13 +16,19 @@ struct run {
     const struct record_options *options;
     struct target_run target;
     struct counters counters;
-    bool uses_rusage; /* the kernel refuses perf events */
-    uint64_t start, last_tally;
+    bool uses_rusage;  /* the kernel refuses perf events */
+    u32_vec tids;      /* of -p and -t */
+    name_list threads; /* their labels, with `per_thread` */
+    uint64_t start, intervals;
+    uint64_t on_since; /* 0 while the counters are off */
+    uint64_t on_ns;    /* before that, since the last tally */
 };
 
 static void run_deinit(struct run *run)
 {
     counters_deinit(&run->counters);
+    vec_deinit(&run->tids);
+    name_list_deinit(&run->threads);
     child_deinit(&run->target.child);
 }
 
@@ -54,10 +61,14 @@ static struct error *add_places(struct run *run)
         return add_cpus(run);
     if (options->cpus)
         return error_usage("stat counts in processes or on CPUs; leave out -C, or -p and -t");
-    SCOPED(vec_deinit) u32_vec tids = {0};
-    TRY(targets_list_threads(options, &tids));
-    vec_for_each (tid, &tids)
+    TRY(targets_list_threads(options, &run->tids));
+    vec_for_each (tid, &run->tids) {
+        char comm[COMM_SIZE];
+        if (run->counting->per_thread)
+            vec_push(&run->threads,
+                     xasprintf("%s-%u", proc_read_comm((pid_t)*tid, comm) ? comm : "", *tid));
         TRY(counters_add_place(&run->counters, (struct perf_target){.tid = *tid, .cpu = -1}));
+    }
     return NULL;
 }
 
@@ -86,7 +97,7 @@ static double count_in_rusage(const struct event_spec *event, const struct rusag
 static bool rusage_will_do(const struct run *run)
 {
     if (!record_follows_command(run->options) || run->counting->interval_ns ||
-        run->options->no_inherit)
+        run->options->no_inherit || run->options->delay_ns || run->options->control)
         return false;
     vec_for_each (event, &run->options->events->events)
         if (event->attr.type != EVENT_TYPE_TOOL &&
@@ -125,23 +136,13 @@ static struct count count_of_tool(enum tool_event tool, const struct counted_int
     return whole_count((double)ns, tally->elapsed_ns);
 }
 
-static struct error *take_tally(struct run *run)
+static struct error *tally_thread(struct run *run, struct counted_interval tally)
 {
     const struct event_list *list = run->options->events;
     const struct rusage *usage = &run->target.child.usage;
     SCOPED_FREE struct count *counts = xcalloc(list->events.count, sizeof *counts);
-    counters_read(&run->counters, counts);
-    uint64_t now = monotonic_ns();
-    struct counted_interval tally = {
-        .counts = counts,
-        .elapsed_ns = now - run->last_tally,
-        .end_ns = now - run->start,
-        .has_times = run->target.child.ended && record_follows_command(run->options) &&
-                     !run->counting->interval_ns,
-        .user_ns = timeval_ns(usage->ru_utime),
-        .system_ns = timeval_ns(usage->ru_stime),
-    };
-    run->last_tally = now;
+    counters_read(&run->counters, tally.tid, counts);
+    tally.counts = counts;
     for (size_t i = 0; i < list->events.count; i++) {
         const struct event_spec *event = &list->events.items[i];
         if (event->attr.type == EVENT_TYPE_TOOL)
@@ -152,6 +153,47 @@ static struct error *take_tally(struct run *run)
     return run->counting->take_tally(run->counting->context, &tally);
 }
 
+/* Only the time for which the counters were on has elapsed, so that rates are right. */
+static struct error *take_tally(struct run *run)
+{
+    const struct counting *counting = run->counting;
+    const struct rusage *usage = &run->target.child.usage;
+    uint64_t now = monotonic_ns();
+    struct counted_interval tally = {
+        .elapsed_ns = run->on_ns + (run->on_since ? now - run->on_since : 0),
+        .end_ns = now - MIN(now, run->start),
+        .has_times = run->target.child.ended && record_follows_command(run->options) &&
+                     !counting->interval_ns,
+        .user_ns = timeval_ns(usage->ru_utime),
+        .system_ns = timeval_ns(usage->ru_stime),
+    };
+    run->on_ns = 0;
+    run->on_since = run->on_since ? now : 0;
+    if (!counting->per_thread)
+        TRY(tally_thread(run, tally));
+    for (size_t i = 0; i < run->threads.count; i++) {
+        tally.thread = run->threads.items[i];
+        tally.tid = (pid_t)run->tids.items[i];
+        TRY(tally_thread(run, tally));
+    }
+    return counting->interval_ns ? counting->end_interval(counting->context) : NULL;
+}
+
+static struct error *turn_counters(void *context, bool on)
+{
+    struct run *run = context;
+    counters_switch(&run->counters, on);
+    uint64_t now = monotonic_ns();
+    run->on_ns += on ? 0 : now - run->on_since;
+    run->on_since = on ? now : 0;
+    return NULL;
+}
+
+static bool has_all_intervals(const struct run *run)
+{
+    return run->intervals && run->intervals == run->counting->most_intervals;
+}
+
 static struct error *sleep_through(void *context, uint64_t timeout_ns)
 {
     struct target_run *target = &((struct run *)context)->target;
@@ -159,8 +201,12 @@ static struct error *sleep_through(void *context, uint64_t timeout_ns)
     return NULL;
 }
 
-static struct error *tally_interval(void *run, uint64_t now UNUSED, bool ends_interval)
+static struct error *tally_interval(void *context, uint64_t now UNUSED, bool ends_interval)
 {
+    struct run *run = context;
+    run->intervals += ends_interval;
+    if (has_all_intervals(run))
+        run->target.ends_at = 0;
     return ends_interval ? take_tally(run) : NULL;
 }
 
@@ -190,16 +236,19 @@ struct error *counting_run(const struct counting *counting, int *status)
     run.counters = (struct counters){
         .list = options->events,
         .inherit = !options->no_inherit,
-        .start_on_exec = record_follows_command(options),
+        .start_on_exec = record_follows_command(options) && !options->delay_ns,
         .unscaled = counting->unscaled,
         .observer = counting->events_are_default ? NULL : options->observer,
     };
-    run.target = (struct target_run){.duration_ns = options->duration_ns,
+    run.target = (struct target_run){.delay_ns = options->delay_ns,
+                                     .duration_ns = options->duration_ns,
                                      .interval_ns = counting->interval_ns,
                                      .patience_ns = PATIENCE_NS,
                                      .wait = sleep_through,
                                      .tick = tally_interval,
-                                     .context = &run};
+                                     .turn = turn_counters,
+                                     .context = &run,
+                                     .control = options->control};
     /* A command alone decides how long to count. */
     if (options->command.arguments) {
         run.target.grace_ns = GRACE_UNLIMITED;
@@ -209,10 +258,24 @@ struct error *counting_run(const struct counting *counting, int *status)
         run.target.tids = options->tids;
     }
     TRY(open_counters(&run));
-    run.start = run.last_tally = monotonic_ns();
-    counters_start(&run.counters);
+    run.on_since = options->delay_ns ? 0 : monotonic_ns();
+    if (!run.counters.start_on_exec && !options->delay_ns)
+        counters_switch(&run.counters, true);
     TRY(target_run_start(&run.target));
+    run.start = run.on_since ?: run.target.started;
     TRY(target_run_loop(&run.target));
     *status = target_run_end(&run.target);
-    return take_tally(&run);
+    return has_all_intervals(&run) ? NULL : take_tally(&run);
+}
+
+struct error *counting_run_shell(const struct record_options *options, const char *line,
+                                 int *status)
+{
+    SCOPED(child_deinit) struct child shell = {0};
+    TRY(child_start(
+        &shell, &(struct child_options){.arguments = (const char *[]){"/bin/sh", "-c", line, NULL},
+                                        .keep_root = options->command.keep_root}));
+    TRY(child_release(&shell));
+    *status = child_wait(&shell);
+    return NULL;
 }

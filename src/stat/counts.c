@@ -17,10 +17,11 @@ double running_mean_error(const struct running_mean *mean)
     return count < 2 ? 0 : sqrt(mean->squares / (count - 1) / count);
 }
 
-void count_table_clear(struct count_table *table)
+void count_table_deinit(struct count_table *table)
 {
     vec_deinit(&table->events);
-    *table = (struct count_table){.list = table->list};
+    vec_deinit(&table->runs);
+    free(table->thread);
 }
 
 void count_table_add(struct count_table *table, const struct counted_interval *tally)
@@ -36,6 +37,7 @@ void count_table_add(struct count_table *table, const struct counted_interval *t
         running_mean_add(&event->running_ns, (double)count->running_ns);
     }
     running_mean_add(&table->elapsed_ns, (double)tally->elapsed_ns);
+    vec_push(&table->runs, tally->elapsed_ns);
     if (tally->has_times) {
         running_mean_add(&table->user_ns, (double)tally->user_ns);
         running_mean_add(&table->system_ns, (double)tally->system_ns);
@@ -112,7 +114,7 @@ struct metric count_table_metric(const struct count_table *table, size_t index)
     double value = table->events.items[index].value.mean;
     if (!table->events.items[index].value.count)
         return (struct metric){0};
-    if (attr_is_cpu_clock(&event->attr))
+    if (attr_is_cpu_clock(&event->attr) && table->elapsed_ns.mean > 0)
         return (struct metric){.unit = "CPUs utilized", .value = value / table->elapsed_ns.mean};
     for (const struct ratio *ratio = ratios; ratio < ratios + COUNT_OF(ratios); ratio++) {
         if (!counts_generic(&event->attr, ratio->event))

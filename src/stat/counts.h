@@ -20,13 +20,16 @@ struct counted_event {
 /* Zero it, and set `list`. */
 struct count_table {
     const struct event_list *list;
+    char *thread; /* whose counts these are; NULL for all */
     VEC(struct counted_event) events;
+    u64_vec runs; /* the elapsed time of each */
     struct running_mean elapsed_ns, user_ns, system_ns;
     uint64_t end_ns;
 };
 
-/* Leaves it empty, and fit for use. */
-void count_table_clear(struct count_table *table);
+typedef VEC(struct count_table) count_table_vec;
+
+void count_table_deinit(struct count_table *table);
 void count_table_add(struct count_table *table, const struct counted_interval *tally);
 
 /* What a count means: instructions a cycle, the share of misses, or just a rate. */

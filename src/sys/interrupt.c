@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-static volatile sig_atomic_t signal_count, forward_to;
+static volatile sig_atomic_t signal_count, forward_to, has_usr2;
 
 static void on_signal(int number, siginfo_t *details, void *context UNUSED)
 {
@@ -31,6 +31,21 @@ void interrupt_catch(void)
 unsigned interrupt_count(void)
 {
     return signal_count;
+}
+
+static void on_usr2(int number UNUSED)
+{
+    has_usr2 = true;
+}
+
+void interrupt_catch_usr2(void)
+{
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_usr2, .sa_flags = SA_RESTART}, NULL);
+}
+
+bool interrupt_take_usr2(void)
+{
+    return __atomic_exchange_n(&has_usr2, false, __ATOMIC_RELAXED);
 }
 
 void interrupt_sleep(uint64_t ns)

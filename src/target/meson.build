@@ -1,5 +1,6 @@
 core_sources += files(
   'child.c',
+  'control.c',
   'descendants.c',
   'mapped_files.c',
   'memory.c',

@@ -3,10 +3,15 @@
 #include "sys/interrupt.h"
 #include "sys/proc.h"
 
+/* With a control, the wait is for that, and the caller's work is looked at this often. */
+#define CONTROLLED_STEP_NS (4 * NS_PER_MS)
+
 struct error *target_run_start(struct target_run *run)
 {
     interrupt_catch();
-    run->started = monotonic_ns() + run->delay_ns;
+    run->is_on = !run->delay_ns;
+    run->is_delayed = run->delay_ns && run->delay_ns != DELAY_UNTIL_ENABLED;
+    run->started = monotonic_ns() + (run->is_delayed ? run->delay_ns : 0);
     run->ends_at = run->duration_ns ? run->started + run->duration_ns : UINT64_MAX;
     run->next_interval = run->interval_ns ? run->started + run->interval_ns : UINT64_MAX;
     return run->child.pid ? child_release(&run->child) : NULL;
@@ -27,12 +32,40 @@ static bool is_over(struct target_run *run, uint64_t now)
            !proc_any_is_alive(&run->tids);
 }
 
+static struct error *turn(struct target_run *run, bool on)
+{
+    if (run->is_on == on)
+        return NULL;
+    run->is_on = on;
+    return run->turn(run->context, on);
+}
+
+static struct error *obey_control(struct target_run *run, uint64_t timeout_ns)
+{
+    enum control_request request =
+        control_receive(run->control, MIN(timeout_ns, CONTROLLED_STEP_NS));
+    if (request == CONTROL_NOTHING)
+        return NULL;
+    if (request == CONTROL_STOP)
+        run->ends_at = 0;
+    TRY(turn(run, request == CONTROL_ENABLE));
+    control_acknowledge(run->control);
+    return NULL;
+}
+
 struct error *target_run_step(struct target_run *run, bool *done)
 {
     uint64_t now = monotonic_ns();
     uint64_t due = now < run->started ? run->started : MIN(run->ends_at, run->next_interval);
     *done = true;
-    TRY(run->wait(run->context, MAX(due, now) - now));
+    if (run->is_delayed && now >= run->started) {
+        run->is_delayed = false;
+        TRY(turn(run, true));
+    }
+    uint64_t timeout_ns = MAX(due, now) - now;
+    if (run->control)
+        TRY(obey_control(run, timeout_ns));
+    TRY(run->wait(run->context, run->control ? 0 : timeout_ns));
     now = monotonic_ns();
     if (is_over(run, now))
         return NULL;

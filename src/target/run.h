@@ -13,9 +13,13 @@
 
 #include "base/containers/vec.h"
 #include "target/child.h"
+#include "target/control.h"
 
 /* As a grace time: signals are only passed on, and the command decides what they mean. */
 #define GRACE_UNLIMITED UINT64_MAX
+
+/* As a delay: only a request to `control` ends it. The duration does not wait for that. */
+#define DELAY_UNTIL_ENABLED UINT64_MAX
 
 /* Set the first members and zero the rest. Times of 0 stand for none. */
 struct target_run {
@@ -29,12 +33,16 @@ struct target_run {
     struct error *(*wait)(void *context, uint64_t timeout_ns);
     /* Follows each wait after which the run goes on. */
     struct error *(*tick)(void *context, uint64_t now, bool ends_interval);
+    /* Called when the delay is over, and when `control` asks for a change. NULL without both. */
+    struct error *(*turn)(void *context, bool on);
     void *context;
+    struct control *control; /* may be NULL */
 
     struct child child;
     uint64_t started; /* when the delay is over, by monotonic_ns */
     uint64_t ends_at; /* set it to 0 to make the next step the last */
     uint64_t next_interval;
+    bool is_on, is_delayed;
 };
 
 /* Starts the clock, catches signals and releases the command. */

@@ -62,3 +62,24 @@ def test_sudo_finds_corecut_and_keeps_the_path():
 
     result = run_unprivileged(folder, *arguments, env={"PATH": "/nowhere"}, status=1)
     assert re.search("cannot run sudo: .*; as root, run /.*corecut", result.stderr)
+
+
+@pytest.mark.parametrize(
+    ("line", "suggestion"),
+    [
+        ("report --hierachy", "--hierarchy"),
+        ("report --sotr", "--sort"),
+        ("record --cal-grap", "--call-graph"),
+        ("record --uuid", None),
+        ("record --all-cgroup", None),
+        ("report --pretty", None),
+        ("script --raw", None),
+        ("stat --wall", None),
+        ("reprot", "'report'"),
+        ("post", None),
+        ("test", None),
+    ],
+)
+def test_only_a_slip_gets_a_suggestion(corecut, line, suggestion):
+    found = re.search(r"did you mean (.*)\?", corecut(*line.split(), status=2).stderr)
+    assert (found and found[1]) == suggestion

@@ -172,7 +172,7 @@ def test_the_last_recording_is_kept_as_old(corecut, tmp_path):
         (["--rotate", 1, "-o", "-", "true"], 2, "name a file"),
         (["--call-graph", "sideways", "true"], 2, "dwarf"),
         (["--filter", "pid > 1", "true"], None, "tracepoint"),
-        (["--switch-output", "true"], 2, "use --rotate"),
+        (["--overwrite", "true"], 2, "--rotate"),
         (["--group", "true"], 2, "--group is not supported"),
     ],
 )

@@ -260,7 +260,7 @@ def test_its_own_text_reads_back(corecut, report):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        ("--hierarchy", "--hierarchy"),
+        ("--hierarchy --json", "--hierarchy"),
         ("--mem-mode", "--mem-mode"),
         ("-U", "-U"),
         ("--sort parent", "parent"),

@@ -6,7 +6,8 @@ import subprocess
 from support.needs import ROOT
 from support.running import CORECUT
 
-COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "src/cli/commands.def").read_text(), re.M)
+COMMAND_LIST = (ROOT / "src/cli/commands.def").read_text().replace("_", "-")
+COMMANDS = re.findall(r"^COMMAND\(([\w-]+)\)", COMMAND_LIST, re.M)
 CALL = re.compile(rf"(?:^|[ (])corecut (?:{'|'.join(COMMANDS)})\b")
 TUTORIALS = {"pgo.md"}  # followed step by step by a test of their own
 

@@ -74,6 +74,7 @@ static const struct option options[] = {
     FLAG(0, "details", "Add descriptions, and the fields of tracepoints that --filter can use",
          AT(listing.details)),
     FLAG('v', "long-desc", NULL, AT(listing.details)),
+    IGNORED('d', "desc", NULL, NULL),
     FLAG(0, "raw-dump", "Print only the names", AT(listing.names_only)),
     FLAG('j', "json", "Print JSON", AT(listing.json)),
     OPTION('e', "event", "EVENT", "Show the attributes that this asks of the kernel", option_list,

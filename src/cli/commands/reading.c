@@ -8,6 +8,7 @@
 #include "base/fs/file.h"
 #include "base/text.h"
 #include "cli/framework/messages.h"
+#include "cli/framework/shell_pipeline.h"
 #include "output/wall_text.h"
 #include "profile/function_search.h"
 
@@ -46,6 +47,7 @@ const struct option frame_options[] = {
     FLAG(0, "no-demangle", "Show C++ and Rust names as the linker has them",
          AT(input.keeps_mangling)),
     IGNORED(0, "demangle", NULL, NULL),
+    IGNORED(0, "demangle-kernel", NULL, NULL),
     {.name = "perf-compat",
      .help = "Give perf's own rows and names, and nothing more",
      .parse = option_perf_compat,
@@ -104,7 +106,8 @@ const char *reading_path(const struct reading_settings *settings)
     if (settings->path)
         return settings->path;
     bool is_piped = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
-    if (is_piped && (settings->input.policies.prefers_pipe || access("perf.data", F_OK) != 0))
+    if (is_piped && (settings->input.policies.prefers_pipe || pipeline_writes_input() ||
+                     access("perf.data", F_OK) != 0))
         return "-";
     static bool was_noted;
     if (is_piped && !was_noted)

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "cli/commands/recording.h"
 #include "cli/commands/summary.h"
 #include "cli/framework/messages.h"
+#include "cli/framework/shell_pipeline.h"
 #include "perfdata/attr.h"
 #include "record/capture.h"
 #include "record/recorder.h"
@@ -20,7 +22,6 @@
 struct record_settings {
     struct recording_settings recording;
     struct record_output output;
-    uint64_t delay_ms;
     bool quiet, dry_run, step, block;
     bool is_set_aside; /* a result: see struct record_summary */
 };
@@ -52,7 +53,8 @@ static struct error *option_compress(const struct option *option UNUSED, void *f
 {
     enum { HIGHEST_LEVEL = 22 };
     uint64_t level = 1;
-    if (value && (!text_to_u64(value, &level) || level > HIGHEST_LEVEL))
+    /* cargo-flamegraph writes -z=3. */
+    if (value && (!text_to_u64(value + (*value == '='), &level) || level > HIGHEST_LEVEL))
         return error_usage("'%s' is not a level from 0 to %d", value, HIGHEST_LEVEL);
     *(int *)field = (int)level;
     return NULL;
@@ -63,6 +65,58 @@ static struct error *option_method(const struct option *option, void *field, con
     const struct capture_method **method = field;
     *method = capture_method_named(value);
     return *method ? NULL : error_usage("'%s' is not one of %s", value, option->value);
+}
+
+static struct error *option_clock(const struct option *option UNUSED, void *field,
+                                  const char *value)
+{
+    static const struct {
+        const char *name, *short_name;
+        clockid_t id;
+    } clocks[] = {
+        {.name = "monotonic", .short_name = "mono", .id = CLOCK_MONOTONIC},
+        {.name = "monotonic_raw", .short_name = "raw", .id = CLOCK_MONOTONIC_RAW},
+        {.name = "realtime", .short_name = "real", .id = CLOCK_REALTIME},
+        {.name = "boottime", .short_name = "boot", .id = CLOCK_BOOTTIME},
+        {.name = "tai", .short_name = "tai", .id = CLOCK_TAI},
+    };
+    const char *name = value + (strncasecmp(value, "CLOCK_", 6) ? 0 : 6);
+    uint64_t number;
+    for (size_t i = 0; i < COUNT_OF(clocks); i++)
+        if (!strcasecmp(name, clocks[i].name) || !strcasecmp(name, clocks[i].short_name) ||
+            (text_to_u64(value, &number) && number == (uint64_t)clocks[i].id)) {
+            *(clockid_t *)field = clocks[i].id + 1;
+            return NULL;
+        }
+    return error_usage("'%s' is not one of mono, raw, real, boot and tai", value);
+}
+
+/* As in perf, a size has a capital letter, and a time a small one. */
+static struct error *option_size(const struct option *option UNUSED, void *field, const char *value)
+{
+    static const char units[] = "BKMG";
+    char *rest;
+    uint64_t number = strtoull(value, &rest, 10);
+    const char *unit = *rest && !rest[1] ? strchr(units, *rest) : NULL;
+    if (!unit || !number || number > UINT32_MAX)
+        return error_usage("'%s' is not a size with B, K, M or G, such as 100M", value);
+    *(uint64_t *)field = number << 10 * (unit - units);
+    return NULL;
+}
+
+static struct error *option_switch_output(const struct option *option, void *field,
+                                          const char *value)
+{
+    struct record_output *output = field;
+    output->stamps_ends = true;
+    output->switches_on_signal = !value || text_equals(value, "signal");
+    if (output->switches_on_signal || succeeds(option_size(option, &output->segment_bytes, value)))
+        return NULL;
+    /* A bare number could be either. */
+    if (value[strspn(value, "0123456789")] &&
+        succeeds(option_duration(option, &output->segment_ns, value)))
+        return NULL;
+    return error_usage("'%s' is not signal, a size such as 100M or a time such as 30s", value);
 }
 
 static struct error *print_attributes(const struct record_options *options)
@@ -106,7 +160,7 @@ static void say_summary(const struct record_summary *summary,
     if (settings->recording.options.memory)
         buffer_printf(&line, ", and %" PRIu64 " sampled allocations", summary->allocations);
     buffer_printf(&line, "; wrote %.2f MB to ", (double)summary->bytes / 1e6);
-    if (output->segment_ns)
+    if (record_makes_series(output) && !summary->is_set_aside)
         buffer_printf(&line, "%" PRIu64 " file%s %s.*", summary->files,
                       summary->files == 1 ? "" : "s", output->path);
     else
@@ -130,7 +184,7 @@ static bool ends_with_answer(const struct record_summary *summary,
     enum { MOST_BYTES = 200 << 20 };
     struct stat status;
     const char *path = settings->output.path;
-    return isatty(STDERR_FILENO) && !settings->quiet && !settings->output.segment_ns &&
+    return isatty(STDERR_FILENO) && !settings->quiet && !record_makes_series(&settings->output) &&
            !summary->is_set_aside && summary->bytes <= MOST_BYTES && !text_equals(path, "-") &&
            stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
@@ -138,12 +192,14 @@ static bool ends_with_answer(const struct record_summary *summary,
 static struct error *record(struct record_settings *settings, struct invocation *invocation)
 {
     struct record_options *options = &settings->recording.options;
-    if (settings->output.keep && !settings->output.segment_ns)
+    if (settings->output.keep && !record_makes_series(&settings->output))
         return error_usage("--keep counts rotated files; add --rotate SECONDS");
-    if (settings->delay_ms > INT32_MAX)
-        return error_usage("the delay is too long; -D takes milliseconds");
     if (settings->step && !HOST_CAN_STEP)
         return error_usage("--step works only on x86-64; leave it out");
+    if (options->memory && record_clock(options) != CLOCK_MONOTONIC)
+        return error_usage("--memory keeps its times on one clock; use -k mono");
+    if (settings->step && settings->recording.all_kernel)
+        return error_usage("--step cannot enter the kernel; leave out --all-kernel");
     if (settings->step && (options->method || settings->dry_run))
         return error_usage("--step opens no events; leave out --method and --dry-run");
     if (settings->step) {
@@ -151,7 +207,11 @@ static struct error *record(struct record_settings *settings, struct invocation 
         options->no_stacks = true;
     }
     TRY(recording_prepare(&settings->recording, invocation));
-    options->delay_ns = settings->delay_ms * NS_PER_MS;
+    if ((settings->recording.all_user || settings->recording.all_kernel) && !settings->step) {
+        if (!record_first_event(options))
+            TRY(event_list_parse(options->events, sampling_default_event(options)));
+        event_list_limit_modes(options->events, settings->recording.all_user);
+    }
     options->gives_advice = true;
     if (settings->quiet)
         options->observer = NULL;
@@ -197,11 +257,14 @@ static char *name_recording_beside(const char *exported, bool quiet)
 static struct error *run_record(void *context, struct invocation *invocation)
 {
     struct record_settings *settings = context;
+    if (!settings->output.path)
+        settings->output.path =
+            pipeline_reads_output() && !record_makes_series(&settings->output) ? "-" : "perf.data";
     const char *exported = settings->output.path;
     SCOPED_FREE char *recording = exported[export_stem_length(exported)]
                                       ? name_recording_beside(exported, settings->quiet)
                                       : NULL;
-    if (recording && settings->output.segment_ns)
+    if (recording && record_makes_series(&settings->output))
         return error_usage("--rotate makes many recordings; export the one that you want to see");
     if (recording)
         settings->output.path = recording;
@@ -236,42 +299,79 @@ static const struct option sample_options[] = {
     FLAG('d', "data", "Record the data address", OPTION_AT(sample_address)),
     FLAG('W', "weight", "Record the weight", OPTION_AT(sample_weight)),
     FLAG(0, "sample-cpu", "Record the CPU", OPTION_AT(sample_cpu)),
-    OPTION('D', "delay", "MS", "Start sampling after this many milliseconds", option_number,
-           AT(delay_ms)),
+    FLAG(0, "switch-events", "Record each context switch", OPTION_AT(switch_events)),
+    OPTION('k', "clockid", "CLOCK",
+           "Give times on this clock: mono (the default), raw, real, boot or tai", option_clock,
+           OPTION_AT(clock_plus_one)),
     FLAG('i', "no-inherit", "Leave out children and new threads", OPTION_AT(no_inherit)),
     OPTION(0, "method", "bpf|agent|ptrace|perf",
            "Sample this way or fail (default: the first that works)", option_method,
            OPTION_AT(method)),
     FLAG(0, "dry-run", "Print the events' attributes and record nothing", AT(dry_run)),
     FLAG(0, "block", NULL, AT(block)),
+    {0},
+};
+
+static const struct option perf_options[] = {
     IGNORED('T', "timestamp", NULL, NULL),
     IGNORED('P', "period", NULL, NULL),
     IGNORED('R', "raw-samples", NULL, NULL),
     IGNORED('B', "no-buildid", NULL, NULL),
-    IGNORED(0, "buildid-mmap", NULL, NULL),
-    IGNORED(0, "no-bpf-event", NULL, NULL),
-    UNSUPPORTED(0, "all-user", "add :u to the event, as in -e cycles:u"),
-    UNSUPPORTED(0, "all-kernel", "add :k to the event, as in -e cycles:k"),
+    IGNORED('r', "realtime", "PRIORITY", NULL),
+    IGNORED(0, "affinity", "MODE", NULL),
+    IGNORED(0, "aio", "[=N]", NULL),
     IGNORED(0, "buildid-all", NULL, NULL),
+    IGNORED(0, "buildid-mmap", NULL, NULL),
+    IGNORED(0, "mmap-flush", "BYTES", NULL),
+    IGNORED(0, "no-bpf-event", NULL, NULL),
+    IGNORED(0, "no-buffering", NULL, NULL),
+    IGNORED(0, "num-thread-synthesize", "N", NULL),
+    IGNORED(0, "per-thread", NULL, NULL),
+    IGNORED(0, "proc-map-timeout", "MS", NULL),
+    IGNORED(0, "running-time", NULL, NULL),
+    IGNORED(0, "sample-identifier", NULL, NULL),
     IGNORED(0, "strict-freq", NULL, NULL),
-    UNSUPPORTED(0, "switch-events", "use --off-cpu, or -e sched:sched_switch"),
-    UNSUPPORTED(0, "switch-output", "use --rotate"),
-    UNSUPPORTED('k', "clockid", "times are always on CLOCK_MONOTONIC"),
+    IGNORED(0, "synth", "WHAT", NULL),
+    IGNORED(0, "tail-synthesize", NULL, NULL),
+    IGNORED(0, "threads", "[=SPEC]", NULL),
+    IGNORED(0, "timestamp-boundary", NULL, NULL),
+    UNSUPPORTED('I', "intr-regs", "a recording holds no registers, so use perf for those"),
+    UNSUPPORTED('n', "no-samples", "use corecut stat"),
+    UNSUPPORTED('s', "stat", "use corecut stat --per-thread, or report --sort tid"),
+    UNSUPPORTED('S', "snapshot", "hardware traces need perf"),
+    UNSUPPORTED('u', "uid", "list the user's processes with -p"),
+    UNSUPPORTED(0, "all-cgroups", "choose control groups with -G"),
+    UNSUPPORTED(0, "exclude-perf", "use --filter 'comm != corecut'"),
+    UNSUPPORTED(0, "kcore", "leave it out, as the kernel's names are in the recording"),
+    UNSUPPORTED(0, "kernel-callchains", "leave it out, or use --all-kernel"),
+    UNSUPPORTED(0, "namespaces", "leave it out, as code in containers is named without it"),
+    UNSUPPORTED(0, "overwrite", "keep the last moments with --rotate SECONDS --keep N"),
+    UNSUPPORTED(0, "switch-output-event", "use --switch-output, and send SIGUSR2"),
+    UNSUPPORTED(0, "user-callchains", "use --all-user, or read with --frames own"),
+    UNSUPPORTED(0, "user-regs", "a recording holds no registers, so use perf for those"),
     {0},
 };
 
 static const struct option output_options[] = {
-    OPTION(
-        'o', "output", "FILE",
-        "Write here, or - for a pipe (default: perf.data); NAME.html, NAME.svg and the other names "
-        "that export knows get that format, beside NAME.data",
-        option_text, AT(output.path)),
+    OPTION('o', "output", "FILE",
+           "Write here, or - for a pipe (default: perf.data, or the pipe of a pipeline); "
+           "NAME.html, NAME.svg and the other names "
+           "that export knows get that format, beside NAME.data",
+           option_text, AT(output.path)),
     OPTION('z', "compression-level", "[=LEVEL]",
            "Compress with zstd, at level 1 or up to 22, as in -z9", option_compress,
            AT(output.compression_level)),
     OPTION(0, "rotate", "SECONDS", "Start a new file, FILE.TIME, this often", option_duration,
            AT(output.segment_ns)),
     OPTION(0, "keep", "N", "Keep only the newest N rotated files", option_number, AT(output.keep)),
+    OPTION(0, "switch-output", "[=WHEN]",
+           "Finish the file as FILE.TIME and start another: at SIGUSR2, at a size such as 100M, or "
+           "after a time such as 30s",
+           option_switch_output, AT(output)),
+    OPTION(0, "switch-max-files", "N", "The same as --keep", option_number, AT(output.keep)),
+    FLAG(0, "timestamp-filename", "Finish the file as FILE.TIME", AT(output.stamps_ends)),
+    OPTION(0, "max-size", "SIZE", "Stop once this much is written, as in 1G", option_size,
+           AT(output.most_bytes)),
     FLAG('N', "no-buildid-cache", "Do not leave Python's names in ~/.debug for perf",
          AT(output.no_perf_symbols)),
     FLAG('q', "quiet", "Print only errors", AT(quiet)),
@@ -299,9 +399,9 @@ const struct command record_command = {
                 "# The whole system, keeping the last hour\n"
                 "sudo corecut record -a -F 99 -z --rotate 60 --keep 60",
     .groups = GROUPS(RECORDING_GROUPS(AT(recording)), GROUP("Samples", sample_options, 0),
-                     GROUP("Output", output_options, 0)),
+                     GROUP(NULL, recording_limit_options, AT(recording)),
+                     GROUP("Output", output_options, 0), GROUP(NULL, perf_options, 0)),
     .operands = OPERANDS_COMMAND,
     .settings_size = sizeof(struct record_settings),
-    .defaults = &(struct record_settings){.output.path = "perf.data"},
     .run = run_record,
 };

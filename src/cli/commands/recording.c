@@ -46,7 +46,9 @@ struct error *option_frequency(const struct option *option, void *field, const c
 static struct error *option_pages(const struct option *option UNUSED, void *field,
                                   const char *value)
 {
-    return perf_ring_parse_pages(value, field);
+    /* What follows a comma is for hardware traces. */
+    SCOPED_FREE char *size = xstrndup(value, strcspn(value, ","));
+    return perf_ring_parse_pages(size, field);
 }
 
 struct error *option_memory_rate(const struct option *option UNUSED, void *field, const char *value)
@@ -59,6 +61,19 @@ struct error *option_memory_rate(const struct option *option UNUSED, void *field
     if ((*rest && !unit) || !number || number > UINT64_C(1) << (30 - shift))
         return error_usage("'%s' is not a size from 1 to 1G, such as 4096 or 64K", value);
     *(uint64_t *)field = number << shift;
+    return NULL;
+}
+
+static struct error *option_delay(const struct option *option UNUSED, void *field,
+                                  const char *value)
+{
+    uint64_t ms = 0;
+    bool waits = text_equals(value, "-1");
+    if (!waits && (!text_to_u64(value, &ms) || ms > INT32_MAX))
+        return error_usage("'%s' is neither a delay in milliseconds nor -1; for several stretches "
+                           "of time, use --control",
+                           value);
+    *(uint64_t *)field = waits ? DELAY_UNTIL_ENABLED : ms * NS_PER_MS;
     return NULL;
 }
 
@@ -99,12 +114,30 @@ const struct option recording_rate_options[] = {
     {0},
 };
 
+const struct option recording_limit_options[] = {
+    OPTION('D', "delay", "MS",
+           "Start after this many milliseconds; with -1, when --control says so", option_delay,
+           AT(options.delay_ns)),
+    OPTION(0, "control", "ENDS",
+           "Obey enable, disable and stop from fifo:PATH or fd:NUMBER. A second one, after a "
+           "comma, gets an ack for each",
+           option_text, AT(control_ends)),
+    FLAG(0, "all-user", "Limit every event to user mode", AT(all_user)),
+    FLAG(0, "all-kernel", "Limit every event to the kernel", AT(all_kernel)),
+    IGNORED('v', "verbose", NULL, NULL),
+    {0},
+};
+
 static struct error *check_combination(const struct recording_settings *settings)
 {
     const struct record_options *options = &settings->options;
     bool attaches = settings->pids.count || settings->tids.count;
     if (options->memory_rate && !options->memory)
         return error_usage("--memory-rate needs --memory; add it");
+    if (options->delay_ns == DELAY_UNTIL_ENABLED && !settings->control_ends)
+        return error_usage("-D -1 waits to be enabled; add --control fifo:PATH");
+    if (settings->all_user && settings->all_kernel)
+        return error_usage("--all-user and --all-kernel exclude each other; keep one");
     if (options->frequency && options->period)
         return error_usage("-F and -c both set the rate; give one of them");
     if (attaches && (options->system_wide || options->cgroups))
@@ -135,6 +168,10 @@ struct error *recording_prepare(struct recording_settings *settings,
         TRY(proc_parse_ids(*list, &options->pids));
     vec_for_each (list, &settings->tids)
         TRY(proc_parse_ids(*list, &options->tids));
+    if (settings->control_ends) {
+        TRY(control_open(&settings->control, settings->control_ends, &terminal_observer));
+        options->control = &settings->control;
+    }
     return perf_check_rate(options->frequency);
 }
 
@@ -145,6 +182,7 @@ void recording_deinit(void *context)
     vec_deinit(&settings->options.pids);
     vec_deinit(&settings->options.tids);
     vec_deinit(&settings->event_words);
+    control_deinit(&settings->control);
     free(settings->cpus);
     free(settings->cgroups);
 }

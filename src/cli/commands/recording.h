@@ -10,12 +10,18 @@ struct recording_settings {
     struct event_list events;
     string_vec pids, tids, event_words; /* as typed */
     char *cpus, *cgroups;               /* every -C and every -G, joined */
+    const char *control_ends;
+    struct control control;
+    bool all_user, all_kernel;
 };
 
 /* -p, -t, -a, -C, -G, --duration and --keep-root; then -e and --filter; then -F, -c, --off-cpu and
  * -m. */
 extern const struct option recording_target_options[], recording_event_choice[],
     recording_rate_options[];
+
+/* -D, --control, --all-user and --all-kernel, which only record and stat have. */
+extern const struct option recording_limit_options[];
 
 #define TARGET_GROUP(at)                                                                           \
     {                                                                                              \

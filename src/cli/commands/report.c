@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands/reading.h"
 #include "cli/commands/report_branches.h"
@@ -21,12 +22,14 @@ enum percentage { PERCENTAGE_ABSOLUTE, PERCENTAGE_RELATIVE };
 struct report_settings {
     struct reading_settings reading;
     struct report_style style;
-    const char *sort, *event, *callers, *callees;
+    const char *sort, *fields, *event, *callers, *callees, *symbol_part;
+    struct column_list ranks;
+    uint64_t max_stack, time_quantum;
     enum toggle children, group, branch_stack;
     struct branch_view *branches;
     enum colouring colouring;
     enum percentage percentage;
-    bool stdio, tui, json, header, header_only, stats;
+    bool stdio, tui, json, header, header_only, stats, full_paths;
 };
 
 static const char *function_asked_about(const struct report_settings *settings)
@@ -44,6 +47,13 @@ static struct error *check_usage(const struct report_settings *settings)
             "--callers and --callees name different functions; ask about one at a time");
     if (settings->branch_stack == TOGGLE_ON && (function_asked_about(settings) || settings->tui))
         return error_usage("-b does not go with --callers, --callees or --tui; give one of them");
+    if (settings->style.is_hierarchy && (settings->fields || settings->json))
+        return error_usage(
+            "--hierarchy does not go with -F or --json; name its levels with --sort");
+    if ((settings->style.is_hierarchy || settings->fields || settings->symbol_part) &&
+        (settings->branch_stack == TOGGLE_ON || function_asked_about(settings)))
+        return error_usage("-b, --callers and --callees have tables of their own; leave out -F, "
+                           "--hierarchy and --symbol-filter");
     if (settings->style.separator &&
         (!*settings->style.separator || *settings->style.separator == '.'))
         return error_usage("-t: the separator cannot be empty or a dot; try -t ,");
@@ -60,21 +70,56 @@ static enum chain_order chain_order_of(const struct report_settings *settings)
 static bool wants_browser(const struct report_settings *settings)
 {
     bool is_text = settings->stdio || settings->json || settings->header ||
-                   settings->style.separator || function_asked_about(settings);
+                   settings->style.separator || function_asked_about(settings) ||
+                   settings->fields || settings->style.is_hierarchy;
     return !is_text && !settings->branches->is_shown && is_capable_terminal(STDOUT_FILENO);
+}
+
+/*
+ * As in perf, a plain -F replaces the usual columns and the usual order: rows then go by --sort,
+ * and after that by the fields. Otherwise they go by their shares, unless --sort names a figure.
+ */
+static struct error *choose_columns(struct report_settings *settings, struct sort_order *order)
+{
+    struct report_style *style = &settings->style;
+    const char *fields = settings->fields, *sort = settings->sort;
+    style->has_only_fields = fields && *fields != '+';
+    struct column_list keys = {.items = {SORT_COMM, SORT_DSO, SORT_SYMBOL},
+                               .count = (sort ? *sort == '+' : fields && *fields == '+') ? 3 : 0};
+    if (fields)
+        TRY(column_list_parse(&style->fields, fields + (*fields == '+'), "-F"));
+    if (sort)
+        TRY(column_list_parse(&keys, sort + (*sort == '+'), "--sort"));
+    for (size_t i = 0; i < keys.count; i++)
+        if (!style->is_hierarchy)
+            column_list_add(&style->fields, keys.items[i]);
+    bool names_share =
+        column_list_has(&keys, FIGURE_SELF) || column_list_has(&keys, FIGURE_CHILDREN);
+    for (size_t i = 0; i < style->fields.count; i++)
+        column_list_add(&keys, style->fields.items[i]);
+    if (style->has_only_fields || (names_share && keys.items[0] != FIGURE_SELF))
+        settings->ranks = keys;
+    *order = sort_order_of(&keys);
+    if ((fields || sort) && !order->count)
+        return error_usage("no key tells the rows apart; add one, such as symbol, to -F or --sort");
+    if (settings->symbol_part && order->count && !sort_order_has(order, SORT_SYMBOL))
+        return error_usage("--symbol-filter chooses rows by their symbol; add symbol to --sort");
+    return NULL;
 }
 
 static struct error *load(struct report_settings *settings, struct sort_order *order,
                           struct profile *profile)
 {
-    bool counts_samples = settings->branch_stack == TOGGLE_UNSET &&
-                          (function_asked_about(settings) ||
-                           (settings->json && settings->reading.input.policies.raw_rows));
+    bool counts_samples =
+        settings->branch_stack == TOGGLE_UNSET &&
+        (function_asked_about(settings) || settings->fields || settings->style.is_hierarchy ||
+         settings->symbol_part || (settings->json && settings->reading.input.policies.raw_rows));
     TRY(branch_view_prepare(settings->branches,
                             counts_samples ? TOGGLE_OFF : settings->branch_stack, settings->sort,
                             &settings->reading, profile));
-    if (settings->sort && !settings->branches->is_shown)
-        TRY(sort_order_parse(order, settings->sort));
+    if (!settings->branches->is_shown)
+        TRY(choose_columns(settings, order));
+    profile->time_quantum = settings->time_quantum;
     sort_order_prepare(order, profile);
     profile->wants |= settings->branches->is_shown ? 0 : WANT_STACKS;
     if (settings->style.graph.node_key != NODE_FUNCTION)
@@ -87,6 +132,7 @@ static struct error *load(struct report_settings *settings, struct sort_order *o
     if (wants_browser(settings) && !settings->reading.input.policies.raw_rows)
         profile->wants |= WANT_OWN_SOURCES;
     settings->reading.input.keeps_roots = chain_order_of(settings) == ORDER_CALLER;
+    settings->reading.input.max_stack = settings->max_stack;
     TRY(reading_load(&settings->reading, reading_path(&settings->reading), profile));
     TRY(branch_view_finish(settings->branches, profile));
     return sort_order_check(order, &profile->catalog);
@@ -100,10 +146,12 @@ static struct error *check_content(const struct report_settings *settings,
         TRY(need_content(catalog, HAS_STACKS, "-g"));
     if (function_asked_about(settings))
         TRY(need_content(catalog, HAS_STACKS, settings->callers ? "--callers" : "--callees"));
-    if (style->show_samples || style->graph.value == VALUE_COUNT)
-        TRY(need_content(catalog, HAS_SAMPLE_COUNTS, style->show_samples ? "-n" : "-g count"));
+    bool shows_samples = style->show_samples || column_list_has(&style->fields, FIGURE_SAMPLES);
+    if (shows_samples || style->graph.value == VALUE_COUNT)
+        TRY(need_content(catalog, HAS_SAMPLE_COUNTS, shows_samples ? "-n" : "-g count"));
     vec_for_each (event, &catalog->events)
-        if (style->show_period && event->only_shares)
+        if ((style->show_period || column_list_has(&style->fields, FIGURE_PERIOD)) &&
+            event->only_shares)
             return error_new(
                 "--show-total-period needs the event count, which this input (%s) lacks; "
                 "use the recording itself",
@@ -122,8 +170,8 @@ static struct sort_order default_order(const struct report_settings *settings,
 {
     if (settings->json)
         return (struct sort_order){.keys = {SORT_COMM, SORT_DSO, SORT_SYMBOL}, .count = 3};
-    bool only_traces = settings->reading.input.policies.raw_rows && profile->entries.count &&
-                       profile->entries.items->key.trace;
+    bool only_traces = !settings->symbol_part && settings->reading.input.policies.raw_rows &&
+                       profile->entries.count && profile->entries.items->key.trace;
     vec_for_each (event, &profile->catalog.events)
         only_traces &= event->is_tracepoint || event->is_hidden;
     return only_traces ? (struct sort_order){.keys = {SORT_TRACE}, .count = 1}
@@ -136,9 +184,15 @@ static struct table_options table_options_of(const struct report_settings *setti
 {
     const struct graph_style *graph = &settings->style.graph;
     unsigned content = profile->catalog.content;
-    bool children = settings->children != TOGGLE_OFF && content & (HAS_STACKS | HAS_CHILDREN);
+    bool children = settings->children != TOGGLE_OFF && !settings->style.is_hierarchy &&
+                    content & (HAS_STACKS | HAS_CHILDREN);
     return (struct table_options){
-        .order = settings->sort ? *order : default_order(settings, profile),
+        .order = order->count ? *order : default_order(settings, profile),
+        .ranks = settings->ranks,
+        .full_paths = settings->full_paths,
+        .symbol_part = settings->symbol_part,
+        /* For perf's own stacks, the reader has seen to it. */
+        .max_stack = settings->reading.input.policies.raw_stacks ? 0 : settings->max_stack,
         .children = children,
         .chains = content & HAS_STACKS && graph->kind != GRAPH_NONE,
         .chain_order = chain_order_of(settings),
@@ -347,6 +401,17 @@ static struct error *parse_percent_limit(const struct option *option, void *fiel
     return NULL;
 }
 
+static struct error *parse_quantum(const struct option *option, void *field, const char *value)
+{
+    char *unit;
+    uint64_t number = strtoull(value, &unit, 10);
+    if (!number || number > UINT32_MAX ||
+        !(!*unit || text_equals(unit, "ns") || text_equals(unit, "us")))
+        return option_duration(option, field, value);
+    *(uint64_t *)field = number * (*unit == 'u' ? NS_PER_US : 1);
+    return NULL;
+}
+
 #define AT(member) offsetof(struct report_settings, member)
 
 static const struct option output_options[] = {
@@ -367,10 +432,21 @@ static const struct option output_options[] = {
 static const struct option table_options[] = {
     OPTION('s', "sort", "KEYS",
            "What tells rows apart, from comm, pid, tid, cpu, dso, package, symbol, srcline, "
-           "srcfile and "
-           "trace "
-           "(default: comm,dso,symbol)",
+           "srcfile, trace and time (default: comm,dso,symbol)",
            option_text, AT(sort)),
+    OPTION('F', "fields", "LIST",
+           "The columns, in order: those keys, overhead, overhead_children, sample and period. "
+           "+LIST adds to the usual ones",
+           option_text, AT(fields)),
+    FLAG('H', "hierarchy", "Show the keys as levels of a tree, each with its sum",
+         AT(style.is_hierarchy)),
+    OPTION(0, "time-quantum", "TIME",
+           "The stretch of --sort time, as in 10ms or 1s (default: 100ms)", parse_quantum,
+           AT(time_quantum)),
+    FLAG(0, "full-source-path", "Give srcline and srcfile whole paths", AT(full_paths)),
+    FLAG(0, "ns", "Give those times in nanoseconds", AT(style.nanoseconds)),
+    OPTION(0, "symbol-filter", "TEXT", "Only the rows whose symbol holds this", option_text,
+           AT(symbol_part)),
     OPTION(0, "children", NULL, "Count a function's callees for it too (default: with stacks)",
            option_toggle, AT(children)),
     FLAG('n', "show-nr-samples", "Add a column of sample counts", AT(style.show_samples)),
@@ -398,6 +474,8 @@ static const struct option graph_options[] = {
         "caller|callee, function|srcline|address, percent|period|count (default: graph,0.5,caller)",
         parse_graph, AT(style.graph)),
     OPTION('G', "inverted", NULL, "The same as -g caller", parse_inverted, AT(style.graph)),
+    OPTION(0, "max-stack", "N", "Count only the innermost N calls of each stack", option_number,
+           AT(max_stack)),
     OPTION(0, "callers", "FUNCTION", "List only what calls this function", option_text,
            AT(callers)),
     OPTION(0, "callees", "FUNCTION", "List only what this function calls", option_text,
@@ -407,15 +485,24 @@ static const struct option graph_options[] = {
 
 static const struct option unsupported_options[] = {
     UNSUPPORTED('D', "dump-raw-trace", "use corecut script or --stats"),
-    UNSUPPORTED('F', "fields", "use --sort, -n and --show-total-period"),
     UNSUPPORTED('p', "parent", "use --callers"),
     UNSUPPORTED('T', "threads", "use --sort tid"),
     UNSUPPORTED('w', "column-widths", "use -t or --json"),
-    UNSUPPORTED(0, "hierarchy", "zoom in the browser, or use --sort"),
-    UNSUPPORTED(0, "max-stack", "stacks are always read whole"),
+    UNSUPPORTED('U', "hide-unresolved", "leave it out, as the trust line gives their share"),
+    UNSUPPORTED('v', "verbose", "script lists addresses, and buildid-list the binaries"),
+    UNSUPPORTED('x', "exclude-other", "use --focus"),
+    UNSUPPORTED(0, "branch-history", "use -b"),
+    UNSUPPORTED('M', "disassembler-style", "pass it to corecut annotate"),
+    UNSUPPORTED(0, "gtk", "export -o NAME.html gives a page"),
+    UNSUPPORTED(0, "ignore-callees", "use --focus"),
+    UNSUPPORTED(0, "mem-mode", "use corecut script -F +addr,+data_src,+weight"),
+    UNSUPPORTED(0, "show-cpu-utilization", "use --sort dso, where the kernel has its own row"),
+    UNSUPPORTED(0, "total-cycles", "use -b"),
+    UNSUPPORTED('I', "show-info", "--header has all that corecut reads of the machine"),
+    IGNORED('m', "modules", NULL, NULL),
+    IGNORED(0, "skip-empty", NULL, NULL),
     UNSUPPORTED(0, "mmaps", "use corecut script --show-mmap-events"),
     UNSUPPORTED(0, "source", "use corecut annotate"),
-    UNSUPPORTED(0, "symbol-filter", "use --symbols, or / in the browser"),
     UNSUPPORTED(0, "tasks", "use corecut script --show-task-events"),
     {0},
 };

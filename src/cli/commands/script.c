@@ -20,16 +20,19 @@ static struct error *list_records(struct script_settings *settings, struct sourc
     struct reading_settings *reading = &settings->reading;
     SCOPED(catalog_deinit) struct catalog catalog = {.is_streamed = true};
     SCOPED(script_deinit)
-    struct script script = {.file = file,
-                            .options = &settings->script,
-                            .filter = &reading->filter,
-                            .window = window,
-                            .view = {.catalog = &catalog,
-                                     .kind = reading->frames,
-                                     .packages.own_patterns = &reading->filter.own},
-                            .policies = reading->input.policies,
-                            .short_names = reading_shortens_names(reading, STDOUT_FILENO),
-                            .inlines = reading->inlines != TOGGLE_OFF};
+    struct script script = {
+        .file = file,
+        .options = &settings->script,
+        .filter = &reading->filter,
+        .window = window,
+        .view = {.catalog = &catalog,
+                 .kind = reading->frames,
+                 .packages.own_patterns = &reading->filter.own},
+        .policies = reading->input.policies,
+        .short_names = reading_shortens_names(reading, STDOUT_FILENO),
+        .inlines = reading->inlines != TOGGLE_OFF,
+        .code.search = {.symfs = reading->input.symfs,
+                        .recorded_before = input_recording_date(source, &reading->input)}};
     struct sample_sink sink = script_sink(&script);
     TRY(input_read(&(struct reading){
         .source = source, .options = &reading->input, .catalog = &catalog, .sink = &sink}));
@@ -38,12 +41,17 @@ static struct error *list_records(struct script_settings *settings, struct sourc
     return filter_check(&reading->filter, &catalog);
 }
 
-static struct error *run_script(void *context, struct invocation *invocation UNUSED)
+static struct error *run_script(void *context, struct invocation *invocation)
 {
     struct script_settings *settings = context;
     struct reading_settings *reading = &settings->reading;
     SCOPED(source_deinit) struct source source = {0};
     SCOPED(window_deinit) struct window window = {0};
+    if (invocation->operands.count)
+        return error_usage(
+            "unexpected argument '%s'; name the input with -i and fields with -F, and "
+            "in place of perf's flamegraph and gecko scripts use corecut export",
+            invocation->operands.items[0]);
     if (reading->wall)
         return error_usage("script lists each event as it was recorded; use --wall with report");
     if (settings->script.since_first && settings->script.since_last)
@@ -77,8 +85,8 @@ static struct error *option_fields(const struct option *option UNUSED, void *fie
 static const struct option options[] = {
     OPTION('F', "fields", "LIST",
            "From comm, pid, tid, cpu, time, period, event, trace, addr, data_src, weight, ins_lat, "
-           "ip, "
-           "sym, symoff, dso, srcline, brstack and brstacksym. +FIELD and -FIELD change the "
+           "ip, sym, symoff, dso, dsoff, srcline, srccode, insn, insnlen, brstack and brstacksym. "
+           "+FIELD and -FIELD change the "
            "default; hw:, sw:, trace:, raw: or break: in front limits the list to such events",
            option_fields, AT(script.fields)),
     FLAG(0, "header", "Start with the recording's header", AT(script.header)),
@@ -90,24 +98,27 @@ static const struct option options[] = {
     FLAG('G', "hide-call-graph", "One line a sample, without its stack", AT(script.hide_stacks)),
     OPTION(0, "max-stack", "N", "Print only the innermost N frames", option_number,
            AT(script.max_stack)),
+    FLAG(0, "full-source-path", "Give srcline the file's whole path", AT(script.full_paths)),
     FLAG(0, "ns", "Give times in nanoseconds", AT(script.nanoseconds)),
     FLAG(0, "reltime", "Give times since the first line", AT(script.since_first)),
     FLAG(0, "deltatime", "Give times since the line before", AT(script.since_last)),
     FLAG(0, "wall", NULL, AT(reading.wall)),
     IGNORED(0, "no-itrace", NULL, NULL),
-    UNSUPPORTED('s', "script", NULL),
-    UNSUPPORTED('g', "gen-script", NULL),
-    UNSUPPORTED('D', "dump-raw-trace", NULL),
-    UNSUPPORTED('L', "Latency", NULL),
-    UNSUPPORTED('I', "show-info", NULL),
-    UNSUPPORTED(0, "itrace", NULL),
-    UNSUPPORTED(0, "insn-trace", NULL),
-    UNSUPPORTED(0, "call-trace", NULL),
-    UNSUPPORTED(0, "full-source-path", NULL),
-    UNSUPPORTED(0, "per-event-dump", NULL),
+    IGNORED('v', "verbose", NULL, NULL),
+    UNSUPPORTED('l', "list", "corecut has no scripts, so pipe the text into your program"),
+    UNSUPPORTED(0, "xed", "annotate shows instructions"),
+    UNSUPPORTED('s', "script", "pipe the text into your program"),
+    UNSUPPORTED('g', "gen-script", "pipe the text into your program"),
+    UNSUPPORTED('D', "dump-raw-trace", "the --show options list other records than samples"),
+    UNSUPPORTED('L', "Latency", "leave it out"),
+    UNSUPPORTED('I', "show-info", "--header has all that corecut reads of the machine"),
+    UNSUPPORTED(0, "itrace", "hardware traces need perf"),
+    UNSUPPORTED(0, "insn-trace", "hardware traces need perf"),
+    UNSUPPORTED(0, "call-trace", "hardware traces need perf"),
+    UNSUPPORTED(0, "per-event-dump", "export -e NAME writes one event"),
     UNSUPPORTED(0, "show-namespace-events", NULL),
     UNSUPPORTED(0, "show-round-events", NULL),
-    UNSUPPORTED(0, "stitch-lbr", NULL),
+    UNSUPPORTED(0, "stitch-lbr", "record with corecut, whose stacks are whole"),
     {0},
 };
 
@@ -125,6 +136,7 @@ const struct command script_command = {
                 "# Branch stacks, as llvm-profgen reads them\n"
                 "corecut script --show-mmap-events -F ip,brstack",
     .groups = GROUPS(GROUP("Output", options, 0), LISTING_GROUPS(AT(reading))),
+    .operands = OPERANDS_WORDS,
     .settings_size = sizeof(struct script_settings),
     .run = run_script,
 };

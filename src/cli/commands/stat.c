@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/containers/map.h"
 #include "base/fs/file.h"
 #include "base/fs/output_file.h"
 #include "base/text.h"
@@ -15,21 +16,30 @@
 struct stat_settings {
     struct recording_settings recording;
     struct count_style style;
-    const char *output;
-    uint64_t repeats, interval_ms, timeout_ms, log_fd, detail;
-    bool append, unscaled;
+    const char *output, *before, *after;
+    uint64_t repeats, interval_ms, most_intervals, timeout_ms, log_fd, detail;
+    bool append, unscaled, per_thread, counts_nothing, syncs;
 };
 
 struct printer {
     const struct stat_settings *settings;
-    struct count_table table;
+    count_table_vec tables;
+    struct map table_of_tid; /* its place plus one */
     struct output_file file; /* a new one that is written in place is opened for the first table */
     bool is_in_place, has_printed;
 };
 
+static void clear_tables(struct printer *printer)
+{
+    vec_for_each (table, &printer->tables)
+        count_table_deinit(table);
+    vec_deinit(&printer->tables);
+    map_deinit(&printer->table_of_tid);
+}
+
 static void printer_deinit(struct printer *printer)
 {
-    count_table_clear(&printer->table);
+    clear_tables(printer);
     output_file_deinit(&printer->file);
 }
 
@@ -52,14 +62,17 @@ static struct error *begin_in_place(struct printer *printer)
     return NULL;
 }
 
-static struct error *print_table(struct printer *printer)
+static struct error *print_tables(void *context)
 {
+    struct printer *printer = context;
+    if (!printer->tables.count)
+        return NULL;
     if (printer->is_in_place && !printer->has_printed)
         TRY(begin_in_place(printer));
-    count_text_write(&printer->file.out, &printer->table, &printer->settings->style,
+    count_text_write(&printer->file.out, &printer->tables, &printer->settings->style,
                      !printer->has_printed);
     buffer_flush(&printer->file.out);
-    count_table_clear(&printer->table);
+    clear_tables(printer);
     printer->has_printed = true;
     return printer->file.write_error ? output_file_commit(&printer->file) : NULL;
 }
@@ -67,8 +80,15 @@ static struct error *print_table(struct printer *printer)
 static struct error *take_tally(void *context, const struct counted_interval *tally)
 {
     struct printer *printer = context;
-    count_table_add(&printer->table, tally);
-    return printer->settings->style.in_intervals ? print_table(printer) : NULL;
+    struct map_entry *place = map_insert(&printer->table_of_tid, tally->tid);
+    if (!place->value) {
+        vec_push(&printer->tables,
+                 (struct count_table){.list = &printer->settings->recording.events,
+                                      .thread = tally->thread ? xstrdup(tally->thread) : NULL});
+        place->value = printer->tables.count;
+    }
+    count_table_add(&printer->tables.items[place->value - 1], tally);
+    return NULL;
 }
 
 static struct error *borrow_log_fd(struct output_file *file, uint64_t fd)
@@ -141,8 +161,41 @@ static struct error *check_settings(const struct stat_settings *settings)
         return error_usage("-r needs something that ends; give a command or --duration");
     if (settings->repeats != 1 && settings->interval_ms)
         return error_usage("-r and -I exclude each other; keep one");
+    const char *first = options->command.arguments ? *options->command.arguments : "";
+    if (text_equals(first, "record") || text_equals(first, "report"))
+        return error_usage("perf's 'stat %s' is not supported; save counts with --json -o FILE, or "
+                           "give the path of a program of that name",
+                           first);
+    if (settings->most_intervals && !settings->interval_ms)
+        return error_usage("--interval-count counts intervals; add -I MS");
+    if (settings->style.lists_runs && settings->repeats == 1)
+        return error_usage("--table lists repeated runs; add -r N");
+    if (settings->per_thread && !record_attaches(options))
+        return error_usage("--per-thread lists the threads that run already; add -p or -t");
+    if (settings->counts_nothing && (options->events->events.count || settings->detail))
+        return error_usage("--null counts no events; leave out -e and -d");
     if (MAX(settings->interval_ms, settings->timeout_ms) > UINT32_MAX)
         return error_usage("-I and --timeout take milliseconds; give a smaller number");
+    return NULL;
+}
+
+/* A run is worthless if what prepares it has failed, but not if what tidies up after it has. */
+static struct error *run_once(const struct stat_settings *settings, const struct counting *counting,
+                              int *status)
+{
+    int side_status = 0;
+    if (settings->before)
+        TRY(counting_run_shell(counting->options, settings->before, &side_status));
+    if (side_status && !interrupt_count())
+        return error_new("the command of --pre exited with %d; make it succeed", side_status);
+    if (side_status)
+        return NULL;
+    if (settings->syncs)
+        sync();
+    TRY(counting_run(counting, status));
+    if (settings->after)
+        TRY(counting_run_shell(counting->options, settings->after, &side_status));
+    *status = *status ?: side_status;
     return NULL;
 }
 
@@ -158,27 +211,32 @@ static struct error *run_stat(void *context, struct invocation *invocation)
     SCOPED_FREE char *subject = describe_subject(options);
     settings->style.subject = subject;
     settings->style.in_intervals = settings->interval_ms;
-    SCOPED(printer_deinit) struct printer printer = {.settings = settings, .table = {.list = list}};
+    SCOPED(printer_deinit) struct printer printer = {.settings = settings};
     struct counting counting = {.options = options,
                                 .events_are_default = !list->events.count,
                                 .unscaled = settings->unscaled,
+                                .per_thread = settings->per_thread,
                                 .interval_ns = settings->interval_ms * NS_PER_MS,
+                                .most_intervals = settings->most_intervals,
                                 .take_tally = take_tally,
+                                .end_interval = print_tables,
                                 .context = &printer};
-    TRY(counting_add_usual_events(options, settings->detail));
+    if (!settings->counts_nothing)
+        TRY(counting_add_usual_events(options, settings->detail));
+    if (settings->recording.all_user || settings->recording.all_kernel)
+        event_list_limit_modes(list, settings->recording.all_user);
     TRY(open_output(&printer));
     for (uint64_t run = 0; (run < settings->repeats || !settings->repeats) && !interrupt_count();
          run++) {
-        int status;
-        TRY(counting_run(&counting, &status));
+        int status = 0;
+        TRY(run_once(settings, &counting, &status));
         invocation->status = status ? status : invocation->status;
         options->observer = NULL; /* each run would say the same */
     }
     /* Among counts for a program to read, the note would be a bad line. */
     if (settings->output || !(settings->style.separator || settings->style.json))
         mention_missing_kernel(list);
-    if (printer.table.elapsed_ns.count)
-        TRY(print_table(&printer));
+    TRY(print_tables(&printer));
     return printer.file.path ? output_file_commit(&printer.file) : NULL;
 }
 
@@ -198,8 +256,23 @@ static const struct option counting_options[] = {
     FLAG('i', "no-inherit", "Leave out new threads and children", AT(recording.options.no_inherit)),
     FLAG(0, "no-scale", "Do not scale up events that took turns on the counters", AT(unscaled)),
     OPTION(0, "timeout", "MS", "As --duration, in milliseconds", option_number, AT(timeout_ms)),
+    FLAG('n', "null", "Count no events, and only time the command", AT(counts_nothing)),
+    FLAG(0, "per-thread", "With -p or -t, give each thread its own rows", AT(per_thread)),
+    OPTION(0, "pre", "COMMAND", "Run this in a shell before each run", option_text, AT(before)),
+    OPTION(0, "post", "COMMAND", "Run this in a shell after each run", option_text, AT(after)),
+    FLAG('S', "sync", "Write cached data to the disks before each run", AT(syncs)),
     UNSUPPORTED('A', "no-aggr", "count on one CPU with -C"),
     UNSUPPORTED('M', "metrics", "name the events with -e"),
+    UNSUPPORTED('T', "transaction", "name the events with -e"),
+    UNSUPPORTED(0, "for-each-cgroup", "count in one control group with -G"),
+    UNSUPPORTED(0, "interval-clear", "leave it out, and the intervals follow each other"),
+    UNSUPPORTED(0, "metric-only", "take the metrics from -x or --json"),
+    UNSUPPORTED(0, "per-core", "count on a core's CPUs with -C"),
+    UNSUPPORTED(0, "per-die", "count on a die's CPUs with -C"),
+    UNSUPPORTED(0, "per-node", "count on a node's CPUs with -C"),
+    UNSUPPORTED(0, "per-socket", "count on a socket's CPUs with -C"),
+    UNSUPPORTED(0, "summary", "leave out -I for the totals"),
+    UNSUPPORTED(0, "topdown", "name the topdown events with -e"),
     {0},
 };
 
@@ -209,6 +282,9 @@ static const struct option output_options[] = {
     FLAG('j', "json-output", "Print a JSON object for each event", AT(style.json)),
     OPTION('I', "interval-print", "MS", "Print the counts of each such interval", option_number,
            AT(interval_ms)),
+    OPTION(0, "interval-count", "N", "Stop after this many intervals", option_number,
+           AT(most_intervals)),
+    FLAG(0, "table", "With -r, list the time of each run", AT(style.lists_runs)),
     OPTION('o', "output", "FILE", "Write here, or - for standard output (default: standard error)",
            option_text, AT(output)),
     FLAG(0, "append", "Add to the file of -o", AT(append)),
@@ -228,9 +304,10 @@ const struct command stat_command = {
                 "# Means of five runs, for a script\n"
                 "corecut stat -r 5 -x, -e cycles,instructions -o counts.csv -- ./tool\n"
                 "sudo corecut stat -I 1000 -e 'syscalls:sys_enter_write' -p 1234",
-    .groups = GROUPS(TARGET_GROUP(AT(recording)),
-                     GROUP("Counting", recording_event_choice, AT(recording)),
-                     GROUP(NULL, counting_options, 0), GROUP("Output", output_options, 0)),
+    .groups = GROUPS(
+        TARGET_GROUP(AT(recording)), GROUP("Counting", recording_event_choice, AT(recording)),
+        GROUP(NULL, counting_options, 0), GROUP(NULL, recording_limit_options, AT(recording)),
+        GROUP("Output", output_options, 0)),
     .operands = OPERANDS_COMMAND,
     .settings_size = sizeof(struct stat_settings),
     .defaults = &(struct stat_settings){.repeats = 1, .log_fd = STDERR_FILENO},

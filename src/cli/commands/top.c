@@ -108,6 +108,8 @@ static struct error *prepare(struct top_settings *settings, const struct invocat
         .raw_rows = settings->reading.input.policies.raw_rows,
     };
     TRY(sort_order_parse(&settings->table.order, settings->sort ?: "comm,dso,symbol"));
+    if (sort_order_has(&settings->table.order, SORT_TIME))
+        return error_usage("top shows only the present; record, and use report --sort time");
     if (settings->reading.input.policies.raw_stacks)
         settings->reading.frames = FRAMES_ALL;
     settings->reading.wall = options->wall;

@@ -82,10 +82,33 @@ static void list_commands(struct buffer *out)
         "  corecut --sudo COMMAND [OPTIONS]    as root, with your PATH\n  corecut --version\n\n"
         "Commands:\n");
     for (const struct command *const *command = commands; *command; command++)
-        buffer_printf(out, "  %-12s%s\n", (*command)->name, (*command)->summary);
+        buffer_printf(out, "  %-14s%s\n", (*command)->name, (*command)->summary);
     buffer_add_string(out, "\nTo begin:\n  sudo corecut record -- python3 app.py\n"
                            "  corecut report\n");
 }
+
+/* perf's commands that corecut lacks, and what to do instead. */
+static const struct {
+    const char *name, *remedy;
+} perf_commands[] = {
+    {.name = "archive", .remedy = "copy the recording alone, as the names are in it"},
+    {.name = "bench", .remedy = "use perf for it"},
+    {.name = "buildid-cache", .remedy = "name a folder of binaries with --symfs when reading"},
+    {.name = "c2c", .remedy = "use perf for it"},
+    {.name = "config", .remedy = "pass options, as corecut reads no settings"},
+    {.name = "data", .remedy = "convert with corecut export, or report --json"},
+    {.name = "ftrace", .remedy = "use perf for it"},
+    {.name = "inject", .remedy = "read the recording as it is"},
+    {.name = "kmem", .remedy = "use record -e 'kmem:*', or record --memory for a program's own"},
+    {.name = "kvm", .remedy = "use perf for it"},
+    {.name = "lock", .remedy = "record --wall shows who waits for a lock"},
+    {.name = "mem", .remedy = "use record -d -W, and script -F +addr,+data_src,+weight"},
+    {.name = "probe", .remedy = "add the probe with perf, and record it with -e"},
+    {.name = "sched", .remedy = "use record --wall, or record -e 'sched:*'"},
+    {.name = "test", .remedy = "corecut doctor says what works on this machine"},
+    {.name = "timechart", .remedy = "export -o NAME.html has a timeline"},
+    {.name = "trace", .remedy = "use record -e 'syscalls:*', and then script"},
+};
 
 struct error *find_command(const char *name, const struct command **command)
 {
@@ -97,7 +120,11 @@ struct error *find_command(const char *name, const struct command **command)
         *command = nearest;
         return NULL;
     }
-    if (text_distance(name, nearest->name) <= 2)
+    for (size_t i = 0; i < COUNT_OF(perf_commands); i++)
+        if (text_equals(name, perf_commands[i].name))
+            return error_usage("perf's command '%s' is not supported; %s", name,
+                               perf_commands[i].remedy);
+    if (text_is_slip_for(name, nearest->name))
         return error_usage("there is no command '%s'; did you mean '%s'?", name, nearest->name);
     return error_usage("there is no command '%s'; 'corecut help' lists them", name);
 }

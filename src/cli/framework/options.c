@@ -37,10 +37,12 @@ static bool can_be_negated(const struct option *option)
 static struct error *unknown_name(const struct parser *parser, const char *name)
 {
     const char *nearest = NULL;
-    size_t least = 3;
+    size_t least = SIZE_MAX;
     for_each_option (group, option, parser->groups) {
         size_t distance =
-            option->name && option_is_listed(option) ? text_distance(name, option->name) : SIZE_MAX;
+            option->name && option_is_listed(option) && text_is_slip_for(name, option->name)
+                ? text_distance(name, option->name)
+                : SIZE_MAX;
         if (distance < least) {
             least = distance;
             nearest = option->name;
@@ -65,8 +67,12 @@ static struct error *find_name(const struct parser *parser, const char *name, st
             return NULL;
         }
         negated = positive && can_be_negated(option) && text_starts_with(option->name, positive);
-        if (*name && (negated || text_starts_with(option->name, name))) {
-            rival = match->option ? match->option->name : NULL;
+        if (!*name || !(negated || text_starts_with(option->name, name)))
+            continue;
+        /* An option of the help goes before those that are only there for perf's sake. */
+        int gain = match->option ? option_is_listed(option) - option_is_listed(match->option) : 1;
+        if (gain >= 0) {
+            rival = gain ? NULL : match->option->name;
             *match = match_of(parser, group, option, negated);
         }
     }

@@ -60,6 +60,14 @@ struct error *event_apply_modifiers(struct event_spec *event, const char *letter
     return NULL;
 }
 
+void event_list_limit_modes(struct event_list *list, bool to_user)
+{
+    vec_for_each (event, &list->events) {
+        event->has_modes = false;
+        apply_modes(event, to_user ? "u" : "k");
+    }
+}
+
 void event_name_add_modifiers(struct event_spec *event, const char *letters)
 {
     const char *colon = strrchr(event->name, ':');

@@ -45,6 +45,9 @@ struct error *event_list_set_filter(struct event_list *list, const char *filter)
 /* On a machine without a PMU, cycles becomes cpu-clock in the same modes. True if any did. */
 bool event_list_replace_cycles(struct event_list *list);
 
+/* --all-user or --all-kernel. As in perf, it overrules modifiers and leaves the names. */
+void event_list_limit_modes(struct event_list *list, bool to_user);
+
 bool event_runs_on(const struct event_spec *event, int cpu);
 
 /* The branch_sample_type for -j, such as "any_call,u". -b is "any". */

@@ -70,11 +70,9 @@ static void pass_init(struct pass *pass, const struct reading *reading)
                                           .observer = options->observer};
     struct stat status;
     pass->modified = time(NULL); /* of a live recording, which is in memory */
-    if (reading->source->fd >= 0 && fstat(reading->source->fd, &status) == 0) {
+    if (reading->source->fd >= 0 && fstat(reading->source->fd, &status) == 0)
         pass->modified = status.st_mtime;
-        if (S_ISREG(status.st_mode) && !options->policies.unchecked_mappings && !options->symfs)
-            search.recorded_before = status.st_mtime * NS_PER_SECOND + status.st_mtim.tv_nsec;
-    }
+    search.recorded_before = input_recording_date(reading->source, options);
     pass->task = xasprintf("Reading %s", reading->source->name);
     struct perf_reader *reader = &pass->reader;
     reader->reading = reading;
@@ -96,6 +94,7 @@ static void pass_init(struct pass *pass, const struct reading *reading)
     reader->stacks.resolver = &reader->resolver;
     reader->resolver.raw_stacks = options->policies.raw_stacks;
     reader->stacks.keeps_roots = options->policies.raw_stacks && options->keeps_roots;
+    reader->stacks.raw_depth = MIN(options->max_stack, UINT32_MAX) ?: PERF_MAX_STACK_DEPTH;
     reader->repeats.sink = reading->sink;
     repeats_init(&reader->repeats);
     reader->resolver.keeps_positions = reading->sink->wants & WANT_DETAIL;
@@ -322,19 +321,70 @@ static struct error *need_perf_data(const struct source *source, const char *wha
                      what);
 }
 
+/* A pass that reads no records but those that describe the recording. Must not move. */
+struct header_pass {
+    struct catalog catalog;
+    struct sample_sink sink;
+    struct reading reading;
+    struct pass pass;
+};
+
+static void header_pass_deinit(struct header_pass *header)
+{
+    if (header->reading.source)
+        pass_deinit(&header->pass);
+    catalog_deinit(&header->catalog);
+}
+
+static struct error *read_header(struct header_pass *header, struct source *source,
+                                 const struct input_options *options)
+{
+    TRY(need_perf_data(source, "header"));
+    header->reading = (struct reading){
+        .source = source, .options = options, .catalog = &header->catalog, .sink = &header->sink};
+    header->pass.header_only = true;
+    pass_init(&header->pass, &header->reading);
+    return walk(&header->pass);
+}
+
 struct error *perf_data_write_header(struct source *source, const struct input_options *options,
                                      struct buffer *out)
 {
-    TRY(need_perf_data(source, "header"));
+    SCOPED(header_pass_deinit) struct header_pass header = {0};
+    TRY(read_header(&header, source, options));
+    buffer_add(out, header.catalog.header.data, header.catalog.header.size);
+    return NULL;
+}
+
+struct error *perf_data_write_events(struct source *source, const struct input_options *options,
+                                     struct event_listing listing, struct buffer *out)
+{
+    SCOPED(header_pass_deinit) struct header_pass header = {0};
+    TRY(read_header(&header, source, options));
+    write_event_list(out, &header.pass.reader.file, &header.catalog, listing);
+    return NULL;
+}
+
+static struct error *ignore_sample(void *context UNUSED, const struct sample *sample UNUSED)
+{
+    return NULL;
+}
+
+struct error *perf_data_write_build_ids(struct source *source, const struct input_options *options,
+                                        bool only_sampled, struct buffer *out)
+{
+    TRY(need_perf_data(source, "build ids"));
+    if (!only_sampled && !perfdata_is_pipe(source->data, source->size)) {
+        SCOPED(header_pass_deinit) struct header_pass header = {0};
+        TRY(read_header(&header, source, options));
+        if (write_listed_build_ids(out, &header.pass.reader.file))
+            return NULL;
+    }
     SCOPED(catalog_deinit) struct catalog catalog = {0};
-    struct reading reading = {.source = source,
-                              .options = options,
-                              .catalog = &catalog,
-                              .sink = &(struct sample_sink){0}};
-    SCOPED(pass_deinit) struct pass pass = {.header_only = true};
-    pass_init(&pass, &reading);
-    TRY(walk(&pass));
-    buffer_add(out, catalog.header.data, catalog.header.size);
+    struct sample_sink sink = {.wants = WANT_STACKS | WANT_SUMS, .sample = ignore_sample};
+    TRY(perf_data_read(&(struct reading){
+        .source = source, .options = options, .catalog = &catalog, .sink = &sink}));
+    write_sampled_build_ids(out, &catalog);
     return NULL;
 }
 

@@ -2,9 +2,6 @@
 
 #include "base/limits.h"
 
-/* perf reads no further into a chain, nor unwinds more frames. */
-enum { PERF_DEPTH_LIMIT = PERF_MAX_STACK_DEPTH };
-
 enum { MOST_CALLS_IN_SKID = 4 };
 
 void stack_builder_deinit(struct stack_builder *builder)
@@ -105,9 +102,9 @@ static size_t addresses_beyond_perf(const struct stack_builder *builder,
                                     struct perfdata_array chain)
 {
     size_t count = 0;
-    for (size_t i = 0; chain.count > PERF_DEPTH_LIMIT && i < chain.count; i++)
+    for (size_t i = 0; chain.count > builder->raw_depth && i < chain.count; i++)
         count += array_u64(chain, i, builder->swap) < (uint64_t)PERF_CONTEXT_MAX;
-    return count - MIN(count, PERF_DEPTH_LIMIT);
+    return count - MIN(count, builder->raw_depth);
 }
 
 /* `depth` counts the addresses read. */
@@ -116,7 +113,7 @@ static enum chain_end add_chain(struct stack_builder *builder, const struct stac
 {
     bool is_raw = builder->resolver->raw_stacks;
     size_t skipped = builder->keeps_roots && !*depth ? addresses_beyond_perf(builder, chain) : 0;
-    size_t limit = is_raw ? skipped + PERF_DEPTH_LIMIT : SIZE_MAX;
+    size_t limit = is_raw ? skipped + builder->raw_depth : SIZE_MAX;
     struct address_scope scope =
         resolver_scope(builder->resolver, request->space, PERF_RECORD_MISC_USER);
     enum address_kind kind = ADDRESS_IN_CHAIN;
@@ -191,7 +188,7 @@ static void add_unwound(struct stack_builder *builder, const struct stack_reques
     struct unwound_dump dump = unwind_dump(builder, request);
     builder->dumps_passed_over += !dump.count;
     bool is_raw = builder->resolver->raw_stacks;
-    size_t count = is_raw ? MIN(dump.count, PERF_DEPTH_LIMIT) : dump.count;
+    size_t count = is_raw ? MIN(dump.count, builder->raw_depth) : dump.count;
     struct address_scope scope =
         resolver_scope(builder->resolver, request->space, PERF_RECORD_MISC_USER);
     for (size_t i = 0; i < count; i++)

@@ -19,6 +19,7 @@ struct stack_builder {
     struct resolver *resolver;
     bool swap;
     bool keeps_roots;            /* see input_options */
+    size_t raw_depth;            /* perf reads no further into a chain, nor unwinds more frames */
     unsigned branch_depth;       /* of the CPU's LBR, or 0 */
     struct lookahead *lookahead; /* may be NULL */
 

@@ -35,6 +35,8 @@ static void write_key(struct json_writer *json, const struct report_request *req
         write_symbol(json, request, row_function(table, row));
     } else if (key == SORT_CPU) {
         json_signed(json, "cpu", origin->cpu);
+    } else if (key == SORT_TIME) {
+        json_double(json, "time", strtod(catalog_text(table_catalog(table), origin->trace), NULL));
     } else if (key == SORT_PID || key == SORT_TID) {
         json_signed(json, sort_key_name(key), key == SORT_PID ? origin->pid : origin->tid);
         json_string(json, key == SORT_PID ? "process" : "thread", name_of_task(labeller, row, key));

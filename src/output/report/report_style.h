@@ -38,8 +38,11 @@ struct report_style {
     double percent_limit;
     uint64_t row_limit;    /* 0 for all */
     const char *separator; /* NULL for spaces */
-    bool show_samples, show_period;
-    bool quiet; /* rows alone */
+    bool show_samples, show_period, nanoseconds;
+    struct column_list fields; /* of -F and --sort */
+    bool has_only_fields;      /* and not the usual figures before them */
+    bool is_hierarchy;         /* each key is a level of a tree */
+    bool quiet;                /* rows alone */
     bool colour, short_names;
     struct policies policies;
     bool symbol_leads; /* the rows start with the name that their graphs would repeat */

@@ -44,6 +44,7 @@ void script_deinit(struct script *script)
     vec_deinit(&script->layouts);
     vec_deinit(&script->frame_texts);
     frame_view_deinit(&script->view);
+    code_reader_deinit(&script->code);
     for (size_t i = 0; i < COUNT_OF(script->starts); i++)
         buffer_deinit(&script->starts[i].text);
     buffer_deinit(&script->period_text);
@@ -59,7 +60,8 @@ static struct frame_texts *texts_for(struct script *script, unsigned fields)
     *texts = (struct frame_texts){.catalog = script->view.catalog,
                                   .fields = fields,
                                   .raw_names = script->policies.raw_names,
-                                  .short_names = script->short_names};
+                                  .short_names = script->short_names,
+                                  .full_paths = script->options->full_paths};
     vec_push(&script->frame_texts, texts);
     return texts;
 }
@@ -267,15 +269,6 @@ static inline const struct frame_text *text_of_frame(const struct script *script
                ?: frame_texts_make(layout->texts, frame, position_of(script, sample, frame));
 }
 
-/* Inlined frames do not count towards the limit. */
-static uint32_t depth_within(const struct catalog *catalog, struct stack stack, uint64_t limit)
-{
-    uint32_t depth = 0;
-    while (depth < stack.depth && limit)
-        limit -= !catalog_function_of(catalog, stack.frames[depth++])->inlined;
-    return depth;
-}
-
 static void add_stack(struct script *script, const struct script_layout *layout,
                       const struct sample *sample, stack_id viewed)
 {
@@ -286,7 +279,7 @@ static void add_stack(struct script *script, const struct script_layout *layout,
     if (sample->detail && !sample->detail->is_from_chain)
         return;
     if (script->options->max_stack)
-        stack.depth = depth_within(catalog, stack, script->options->max_stack);
+        stack.depth = catalog_depth_within(catalog, stack, script->options->max_stack);
     for (size_t at = 0; (at = frame_texts_copy(layout->texts, out, stack, at)) < stack.depth;)
         text_of_frame(script, layout, sample, stack.frames[at]);
 }
@@ -364,6 +357,24 @@ static void add_details(struct script *script, const struct script_layout *layou
         buffer_add_decimal(out, detail->latency, NUMBER_WIDTH);
 }
 
+static void end_with_code(struct script *script, const struct script_layout *layout,
+                          const struct sample *sample, struct viewed_stack viewed)
+{
+    struct buffer *out = &script->file->out;
+    const struct catalog *catalog = script->view.catalog;
+    if (layout->fields & BRANCH_FIELDS)
+        script_add_branches(layout->texts, out, sample);
+    if (layout->fields & (FIELD_INSN | FIELD_INSNLEN))
+        code_reader_add_instruction(&script->code, out, catalog, sample, layout->fields);
+    buffer_add_char(out, '\n');
+    if (!(layout->fields & FIELD_SRCCODE))
+        return;
+    frame_id innermost = stack_at(&catalog->stacks, viewed.stack).frames[0];
+    code_reader_add_source(
+        &script->code, out, catalog,
+        catalog_function_of(catalog, innermost)->inlined ? innermost : viewed.leaf, sample->tid);
+}
+
 static bool passes_filters(const struct script *script, const struct sample *sample, frame_id leaf)
 {
     const struct catalog *catalog = script->view.catalog;
@@ -404,9 +415,9 @@ static struct error *take_sample(void *context, const struct sample *sample)
         add_stack(script, layout, sample, viewed.stack);
     else if (fields & FIELD_IP)
         add_leaf(script, layout, sample, viewed.leaf);
-    if (fields & BRANCH_FIELDS)
-        script_add_branches(layout->texts, out, sample);
-    if (fields)
+    if (UNLIKELY(fields & (BRANCH_FIELDS | CODE_FIELDS)))
+        end_with_code(script, layout, sample, viewed);
+    else if (fields)
         buffer_add_char(out, '\n');
     return NULL;
 }
@@ -443,7 +454,7 @@ static unsigned wants_of(const struct script *script)
     return WANT_DETAIL | (has_stacks ? WANT_STACKS : 0) |
            (script->view.kind == FRAMES_OWN ? WANT_OWN_SOURCES : 0) |
            (has_stacks && script->inlines ? WANT_INLINES : 0) |
-           (fields & FIELD_SRCLINE ? WANT_SOURCE_LINES : 0) |
+           (fields & (FIELD_SRCLINE | FIELD_SRCCODE) ? WANT_SOURCE_LINES : 0) |
            (fields & BRANCH_FIELDS ? WANT_BRANCHES : 0) | (names_branches ? WANT_BRANCH_FRAMES : 0);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/fs/output_file.h"
 #include "model/policies.h"
+#include "output/script/script_code.h"
 #include "output/script/script_frames.h"
 #include "profile/filter.h"
 #include "profile/window.h"
@@ -10,7 +11,7 @@
 struct script_options {
     struct field_choice fields;
     bool header, mappings, tasks, switches, losses;
-    bool hide_stacks, nanoseconds, since_first, since_last;
+    bool hide_stacks, nanoseconds, since_first, since_last, full_paths;
     uint64_t max_stack; /* 0 for no limit */
 };
 
@@ -38,6 +39,7 @@ struct script {
     struct frame_view view; /* with the catalog that the reader fills */
     struct policies policies;
     bool short_names, inlines;
+    struct code_reader code;
 
     VEC(struct script_layout) layouts;     /* by event */
     VEC(struct frame_texts *) frame_texts; /* one for each set of fields in use */

@@ -38,6 +38,10 @@ static const struct {
     {.name = "srcline"},
     {.name = "brstack", NEEDS(PERF_SAMPLE_BRANCH_STACK, HAS_BRANCHES, "-b")},
     {.name = "brstacksym", NEEDS(PERF_SAMPLE_BRANCH_STACK, HAS_BRANCHES, "-b")},
+    {.name = "dsoff", .content = NO_TEXT},
+    {.name = "insn", .content = NO_TEXT},
+    {.name = "insnlen", .content = NO_TEXT},
+    {.name = "srccode"},
 };
 
 static const char *const kind_prefixes[KIND_COUNT] = {
@@ -157,6 +161,8 @@ struct error *field_choice_resolve(const struct field_choice *choice, const stru
         first++;
     *result =
         wanted & ~chosen->removed & (available | (bare_text && first->is_hidden ? FIELD_CPU : 0));
+    if (*result & FIELD_DSOFF)
+        *result |= FIELD_DSO;
     /* Text keeps no offsets. */
     if (!subject->perf_sample_type)
         *result &= ~FIELD_SYMOFF;

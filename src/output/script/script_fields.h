@@ -26,8 +26,13 @@ enum script_field {
     FIELD_SRCLINE = 1 << 16,
     FIELD_BRSTACK = 1 << 17,
     FIELD_BRSTACKSYM = 1 << 18,
+    FIELD_DSOFF = 1 << 19,
+    FIELD_INSN = 1 << 20,
+    FIELD_INSNLEN = 1 << 21,
+    FIELD_SRCCODE = 1 << 22,
 };
 
+#define CODE_FIELDS (FIELD_INSN | FIELD_INSNLEN | FIELD_SRCCODE)
 #define BRANCH_FIELDS (FIELD_BRSTACK | FIELD_BRSTACKSYM)
 
 /* An event's kind is its PERF_TYPE_*. Cache events share theirs with the types of other PMUs. */

@@ -52,6 +52,20 @@ void frame_texts_add_library(const struct frame_texts *texts, struct buffer *out
     buffer_add_char(out, ')');
 }
 
+/* Within the brackets just written. Only user code in a mapping has one. */
+static void insert_offset(const struct frame_texts *texts, struct buffer *out, frame_id frame,
+                          uint64_t offset)
+{
+    const struct function *function = catalog_function_of(texts->catalog, frame);
+    if (function->layer != LAYER_NATIVE ||
+        text_equals(catalog_module_name(texts->catalog, function->module), "[unknown]"))
+        return;
+    out->size -= strlen(")");
+    buffer_add_string(out, "+0x");
+    buffer_add_hex(out, offset, 0);
+    buffer_add_char(out, ')');
+}
+
 static void add_source_line(const struct frame_texts *texts, struct buffer *out, frame_id id)
 {
     const struct catalog *catalog = texts->catalog;
@@ -61,8 +75,9 @@ static void add_source_line(const struct frame_texts *texts, struct buffer *out,
         buffer_add_string(out, "\n  ");
         bool has_import_path =
             catalog_function_of(catalog, id)->layer == LAYER_PYTHON && *library != '/';
-        escape_plain(out, has_import_path ? library
-                                          : text_base_name(catalog_text(catalog, frame->file)));
+        escape_plain(out, texts->full_paths ? catalog_text(catalog, frame->file)
+                          : has_import_path ? library
+                                            : text_base_name(catalog_text(catalog, frame->file)));
         buffer_add_char(out, ':');
         buffer_add_decimal(out, frame->line, 0);
     } else if (*library && !text_equals(library, "[unknown]")) {
@@ -104,6 +119,8 @@ const struct frame_text *frame_texts_make(struct frame_texts *texts, frame_id fr
     if (texts->fields & FIELD_DSO && !is_inlined) {
         buffer_add_char(out, ' ');
         frame_texts_add_library(texts, out, frame);
+        if (texts->fields & FIELD_DSOFF)
+            insert_offset(texts, out, frame, position.address);
     }
     if (texts->fields & FIELD_SRCLINE)
         add_source_line(texts, out, frame);

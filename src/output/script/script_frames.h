@@ -27,7 +27,7 @@ static inline void frame_text_put(char *place, struct frame_text line)
 struct frame_texts {
     const struct catalog *catalog;
     unsigned fields;
-    bool raw_names, short_names;
+    bool raw_names, short_names, full_paths;
 
     VEC(struct frame_text) by_frame;
     struct arena arena;

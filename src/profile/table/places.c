@@ -98,8 +98,11 @@ static uint32_t node_of(struct places *places, const struct function *function,
     return INTERN(&places->nodes, key);
 }
 
-static const char *source_file_of(const struct catalog *catalog, frame_id id)
+static const char *source_file_of(const struct places *places, frame_id id)
 {
+    const struct catalog *catalog = places->catalog;
+    if (places->full_paths && catalog->frames.items[id].file)
+        return catalog_text(catalog, catalog->frames.items[id].file);
     const struct function *function = catalog_function_of(catalog, id);
     if (function->layer == LAYER_PYTHON)
         return catalog_module_name(catalog, function->module);
@@ -113,7 +116,7 @@ static string_id source_line_of(const struct places *places, frame_id id)
     const struct frame *frame = &catalog->frames.items[id];
     const struct function *function = catalog_function_of(catalog, id);
     const char *name = catalog_text(catalog, function->name);
-    const char *file = source_file_of(catalog, id);
+    const char *file = source_file_of(places, id);
     SCOPED(buffer_deinit) struct buffer text = {0};
     if (*file && (frame->line || function->layer != LAYER_PYTHON))
         buffer_printf(&text, "%s:%u", file, frame->line);
@@ -150,7 +153,7 @@ static place_id make_place(struct places *places, frame_id frame, frame_id sourc
     if (tells_lines_apart(places))
         place.source_line = source_line_of(places, source);
     if (sort_order_has(&places->order, SORT_SRCFILE)) {
-        const char *file = source_file_of(catalog, source);
+        const char *file = source_file_of(places, source);
         place.source_file =
             string_intern(&catalog->strings, *file || places->raw_rows ? file : "[unknown]");
     }

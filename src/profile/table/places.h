@@ -25,7 +25,7 @@ struct places {
     const struct filter *filter;
     struct sort_order order;
     enum node_key node_key;
-    bool raw_rows;
+    bool raw_rows, full_paths;
     bool merges_inlined; /* a function shares its row with its inlined copies */
 
     struct packages *packages; /* for the key `package` */

@@ -14,6 +14,7 @@ enum sort_key {
     SORT_TRACE,
     SORT_TID,
     SORT_PACKAGE,
+    SORT_TIME,
     SORT_KEY_COUNT,
 };
 
@@ -21,6 +22,30 @@ struct sort_order {
     enum sort_key keys[SORT_KEY_COUNT];
     size_t count;
 };
+
+/* A column of a report is a sort key, or one of these. */
+enum figure {
+    FIGURE_CHILDREN = SORT_KEY_COUNT,
+    FIGURE_SELF,
+    FIGURE_SAMPLES,
+    FIGURE_PERIOD,
+    FIGURE_END
+};
+
+struct column_list {
+    unsigned items[FIGURE_END];
+    size_t count;
+};
+
+/* Adds it unless it is there. */
+void column_list_add(struct column_list *list, unsigned column);
+bool column_list_has(const struct column_list *list, unsigned column);
+/* Adds the columns that `text`, the value of `option`, names. Takes those that it knows, even when
+ * it fails on another. */
+struct error *column_list_parse(struct column_list *list, const char *text, const char *option)
+    MUST_CHECK;
+/* The sort keys among them. */
+struct sort_order sort_order_of(const struct column_list *list);
 
 /* Takes the keys that it knows, even when it fails on another. */
 struct error *sort_order_parse(struct sort_order *order, const char *text) MUST_CHECK;

@@ -28,7 +28,8 @@ static uint32_t origin_of(struct table *table, const struct profile_key *key)
     int32_t pid = table->options.raw_rows ? key->tid : key->pid;
     struct origin origin = {
         .comm = sort_order_has(order, SORT_COMM) ? key->comm : 0,
-        .trace = sort_order_has(order, SORT_TRACE) ? key->trace : 0,
+        .trace =
+            sort_order_has(order, SORT_TRACE) || sort_order_has(order, SORT_TIME) ? key->trace : 0,
         .pid = sort_order_has(order, SORT_PID) ? pid : 0,
         .tid = sort_order_has(order, SORT_TID) ? key->tid : 0,
         .cpu = sort_order_has(order, SORT_CPU) ? key->cpu : 0,
@@ -47,6 +48,9 @@ static void make_path_key(struct table *table, const struct profile_entry *entry
     size_t depth = table->options.children || table->options.chains ? stack.depth : 0;
     if (depth && selection->filter->root.name)
         depth = filter_root_depth(selection->filter, table_catalog(table), stack) ?: depth;
+    if (depth && table->options.max_stack)
+        depth =
+            MIN(depth, catalog_depth_within(table_catalog(table), stack, table->options.max_stack));
     vec_reserve(key, KEY_PLACES + depth);
     key->count = KEY_PLACES + depth;
     key->items[KEY_ORIGIN] = origin_of(table, &entry->key);
@@ -142,6 +146,10 @@ static struct row *add_row(struct table *table, const struct visit *visit, place
                      : function_level(function),
         .hidden = raw_rows && (path->hidden || !places[path->leaf].passes_filter),
     };
+    const char *part = table->options.symbol_part;
+    if (part)
+        row.hidden |= (raw_rows && function->unresolved) ||
+                      !strstr(catalog_text(table_catalog(table), function->name), part);
     map_insert(&table->row_index, map_key_of(path->origin, places[id].row_part))->value =
         table->rows.count;
     vec_push(&table->rows, row);
@@ -230,6 +238,7 @@ void table_init(struct table *table, struct selection *selection,
                    .order = options->order,
                    .node_key = options->node_key,
                    .raw_rows = options->raw_rows,
+                   .full_paths = options->full_paths,
                    .merges_inlined = options->ranking == RANK_COST},
     };
     table->places.packages = frame_view_packages(&selection->view);

@@ -19,13 +19,16 @@ struct table_options {
     bool children; /* a sample also counts for the rows of its callers */
     bool chains;   /* keep what call graphs need */
     enum ranking ranking;
+    struct column_list ranks; /* if there are any, these put the rows in order first */
+    const char *symbol_part;  /* only the rows whose symbol holds this; may be NULL */
+    uint64_t max_stack;       /* the innermost calls to keep; 0 for all */
     /* In perf a row's own samples bring their whole chain. This keeps only the part from the row
      * on. */
     bool graphs_start_at_row;
     enum chain_order chain_order;
     enum node_key node_key;
     bool relative; /* shares are of what passes the filters, not of the whole event */
-    bool raw_rows;
+    bool raw_rows, full_paths;
 };
 
 /* All but `samples` are periods. */
@@ -86,6 +89,9 @@ void table_init(struct table *table, struct selection *selection,
 void table_deinit(struct table *table);
 /* The last step of table_init: fills `order`. */
 void table_sort(struct table *table);
+/* The order of two rows by one key, as perf has it. */
+int table_compare_by_key(const struct table *table, enum sort_key key, const struct row *left_row,
+                         const struct row *right_row);
 /* The row that a place on a path counts for, or NO_ID. */
 uint32_t table_find_row(struct table *table, uint32_t origin, place_id id);
 
@@ -108,6 +114,13 @@ static inline bool place_is_own(const struct table *table, place_id place)
 {
     return package_of_frame(table->places.packages, table->places.all.items[place].frame).kind ==
            CODE_OWN;
+}
+
+static inline uint64_t amount_in_column(const struct amounts *amounts, enum figure figure)
+{
+    return figure == FIGURE_CHILDREN  ? amounts->children
+           : figure == FIGURE_SAMPLES ? amounts->samples
+                                      : amounts->self;
 }
 
 /* The period that the row is ranked and limited by. */

@@ -33,8 +33,8 @@ static int compare_code(const struct table *table, enum sort_key key, const stru
                          catalog->modules.items[row_function(table, right_row)->module].name);
 }
 
-static int compare_by_key(const struct table *table, enum sort_key key, const struct row *left_row,
-                          const struct row *right_row)
+int table_compare_by_key(const struct table *table, enum sort_key key, const struct row *left_row,
+                         const struct row *right_row)
 {
     const struct origin *left = row_origin(table, left_row);
     const struct origin *right = row_origin(table, right_row);
@@ -43,6 +43,9 @@ static int compare_by_key(const struct table *table, enum sort_key key, const st
         return compare_texts(table_catalog(table), left->comm, right->comm);
     case SORT_TRACE:
         return compare_texts(table_catalog(table), left->trace, right->trace);
+    case SORT_TIME:
+        return strverscmp(catalog_text(table_catalog(table), left->trace),
+                          catalog_text(table_catalog(table), right->trace));
     case SORT_PID:
         return COMPARE(left->pid, right->pid);
     case SORT_TID:
@@ -73,11 +76,27 @@ static uint64_t ranked_cost(const struct table *table, const struct row *row)
     return cost && is_stray && !place_is_own(table, row->place) ? 0 : cost;
 }
 
+static int compare_by_column(const struct table *table, unsigned column, const struct row *left,
+                             const struct row *right)
+{
+    if (column < SORT_KEY_COUNT)
+        return table_compare_by_key(table, column, left, right);
+    if (column == FIGURE_CHILDREN)
+        return compare_children(table, left, right);
+    return COMPARE(amount_in_column(right->amounts, column),
+                   amount_in_column(left->amounts, column));
+}
+
 static int compare_rows(const void *left_id, const void *right_id, void *context)
 {
     const struct table *table = context;
     const struct row *left = &table->rows.items[*(const uint32_t *)left_id];
     const struct row *right = &table->rows.items[*(const uint32_t *)right_id];
+    for (size_t i = 0; i < table->options.ranks.count; i++) {
+        int order = compare_by_column(table, table->options.ranks.items[i], left, right);
+        if (order)
+            return order;
+    }
     int order = table->ranking == RANK_CHILDREN
                     ? compare_children(table, left, right)
                     : COMPARE(ranked_cost(table, right), ranked_cost(table, left));
@@ -86,7 +105,7 @@ static int compare_rows(const void *left_id, const void *right_id, void *context
     if (!order && table->options.children)
         order = COMPARE(right->amounts->children, left->amounts->children);
     for (size_t i = 0; !order && i < table->options.order.count; i++)
-        order = compare_by_key(table, table->options.order.keys[i], left, right);
+        order = table_compare_by_key(table, table->options.order.keys[i], left, right);
     return order ? order : COMPARE(left, right);
 }
 

@@ -41,6 +41,8 @@ static struct error *check_options(const struct record_options *options)
         return error_new("the agent can only enter a command that corecut starts");
     if (options->branch_sample_type || !record_samples_only_clock(options))
         return error_new("the agent samples only cpu-clock");
+    if (options->switch_events)
+        return error_new("the agent cannot record --switch-events; use --method bpf or perf");
     if (options->off_cpu)
         TRY(watch_check());
     if (record_clock_period(options, AGENT_FREQUENCY) < NS_PER_SECOND / HIGHEST_FREQUENCY)

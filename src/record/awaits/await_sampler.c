@@ -128,7 +128,8 @@ static void write_sample(struct await_sampler *sampler, const struct await_sampl
     const struct record_options *options = pipeline->options;
     const struct python_codes *codes = &sampler->reading.codes;
     struct traced_thread *thread = thread_of(&pipeline->tasks, sample->pid, sample->own_tid);
-    if (!thread || (thread->ended_at && thread->ended_at < sample->time) ||
+    if (!thread || sample->time < pipeline->not_before ||
+        (thread->ended_at && thread->ended_at < sample->time) ||
         (options->tids.count && !options->pids.count &&
          !u32_vec_contains(&options->tids, thread->tid)))
         return;

@@ -282,6 +282,20 @@ static void take_loss(struct kernel_records *records, const struct perfdata_reco
                  .lost_samples = record_lost_count(record));
 }
 
+static void keep_switch(struct kernel_records *records, const struct perfdata_record *record,
+                        struct record_origin origin)
+{
+    struct cursor body = record->body;
+    struct written_switch change = {.origin = origin,
+                                    .misc = record->misc,
+                                    .names_other = record->type == PERF_RECORD_SWITCH_CPU_WIDE};
+    change.origin.event = 0;
+    change.other_pid = (int32_t)cursor_u32(&body);
+    change.other_tid = (int32_t)cursor_u32(&body);
+    if (u32_vec_contains(&records->session->sampled_cpus, origin.cpu))
+        pipeline_add_switch(records->pipeline, &change);
+}
+
 static void take_record(struct kernel_records *records, const struct perfdata_record *record,
                         bool is_tracking)
 {
@@ -310,6 +324,10 @@ static void take_record(struct kernel_records *records, const struct perfdata_re
         break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
+        if (records->session->options->switch_events)
+            keep_switch(records, record, origin);
+        if (records->session->plan->off_cpu == NO_OFF_CPU)
+            break;
         if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
             PIPELINE_ADD(pipeline, .kind = CAPTURED_SWITCH_OUT, .origin = origin,
                          .was_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);

@@ -32,7 +32,7 @@ struct kernel_source {
     struct kernel_records records;
     int epoll_fd;
     uint64_t last_pass, next_scope_check;
-    uint64_t cpu_time_before_sampling;
+    uint64_t cpu_time_while_off, cpu_time_at_pause;
     bool must_switch_on_again;
 };
 
@@ -239,12 +239,26 @@ static void end_delay(struct capture_source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     perf_session_switch(&kernel->session, ROLE_SAMPLING, true);
-    kernel->cpu_time_before_sampling = counted_cpu_time(source);
+    kernel->cpu_time_while_off = counted_cpu_time(source);
     kernel->must_switch_on_again = record_attaches(kernel->options) || kernel->options->delay_ns;
     bool has_run = !record_follows_command(kernel->options) || kernel->options->delay_ns;
     if (kernel->options->off_cpu && kernel->session.bpf && has_run)
         charge_sleepers(kernel->session.bpf, kernel->records.pipeline, kernel->options,
                         kernel->plan.off_cpu);
+}
+
+/* Waits that begin in a pause may outlast it, so with those the events run on. */
+static void pause_events(struct capture_source *source, bool is_paused)
+{
+    struct kernel_source *kernel = kernel_of(source);
+    if (kernel->options->off_cpu)
+        return;
+    kernel->session.is_past_exec = true;
+    perf_session_switch(&kernel->session, ROLE_SAMPLING, !is_paused);
+    kernel->must_switch_on_again = !is_paused;
+    uint64_t counted = counted_cpu_time(source);
+    kernel->cpu_time_while_off += is_paused ? 0 : counted - kernel->cpu_time_at_pause;
+    kernel->cpu_time_at_pause = is_paused ? counted : 0;
 }
 
 static void read_targets(struct kernel_source *kernel)
@@ -385,7 +399,8 @@ static void take_totals(struct kernel_source *kernel)
     /* A CPU's timer also runs, and skips ticks, for other tasks. */
     const struct perf_event_attr *timer = &kernel->plan.list.events.items->attr;
     uint64_t period = timer->freq ? NS_PER_SECOND / timer->sample_freq : timer->sample_period;
-    uint64_t counted = counted_cpu_time(&kernel->source) - kernel->cpu_time_before_sampling;
+    uint64_t counted = kernel->cpu_time_at_pause ?: counted_cpu_time(&kernel->source);
+    counted -= MIN(counted, kernel->cpu_time_while_off);
     kernel->source.cpu_time = MAX(counted, kernel->records.sampled_ns);
     kernel->source.skipped_ticks =
         MIN(skipped, (kernel->source.cpu_time - kernel->records.sampled_ns) / period);
@@ -413,6 +428,7 @@ const struct capture_method bpf_method = {
     .create = create_with_bpf,
     .start = start,
     .end_delay = end_delay,
+    .pause = pause_events,
     .poll = poll_rings,
     .stop = stop,
     .destroy = destroy,
@@ -424,6 +440,7 @@ const struct capture_method plain_perf_method = {
     .create = create_plain,
     .start = start,
     .end_delay = end_delay,
+    .pause = pause_events,
     .poll = poll_rings,
     .stop = stop,
     .destroy = destroy,

@@ -304,8 +304,8 @@ static void switch_event(const struct open_event *opened, bool on)
 void perf_session_switch(struct perf_session *session, enum event_role role, bool on)
 {
     const struct record_options *options = session->options;
-    bool waits_for_exec =
-        on && record_follows_command(options) && (role != ROLE_SAMPLING || !options->delay_ns);
+    bool waits_for_exec = on && !session->is_past_exec && record_follows_command(options) &&
+                          (role != ROLE_SAMPLING || !options->delay_ns);
     session->is_on[role] = on;
     vec_for_each (opened, &session->opened)
         if (opened->role == role && !(waits_for_exec && opened->pass))

@@ -42,6 +42,7 @@ struct perf_session {
     VEC(struct session_ring) rings; /* by the place of the CPU, and then by kind */
     uint32_t pass, last_attaching_pass;
     bool is_on[ROLE_SPARE];
+    bool is_past_exec; /* so no event waits for that to start it */
 };
 
 struct kernel_totals {

@@ -221,6 +221,8 @@ static struct error *check_options(const struct record_options *options)
     if (options->off_cpu || options->period || (options->events && options->events->events.count))
         return error_usage("--step samples by CPU time; leave out -e, -c and --off-cpu, and set "
                            "the rate with -F");
+    if (options->switch_events)
+        return error_usage("--step cannot record --switch-events; leave out one of them");
     uint64_t harmless =
         PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_TYPE_SAVE;
     if (options->branch_sample_type & ~harmless)

@@ -47,9 +47,13 @@ static struct error *check_options(const struct record_options *options)
     const struct event_spec *event = record_first_event(options);
     if (record_watches_cpus(options) || options->cpus)
         return error_new("ptrace cannot sample by CPU or control group");
-    if (record_wants_hardware(options) || !record_samples_only_clock(options) ||
-        (event && (event->attr.exclude_user || event->attr.exclude_kernel)))
+    if (record_wants_hardware(options) || !record_samples_only_clock(options))
         return error_new("ptrace samples only cpu-clock");
+    if (event && (event->attr.exclude_user || event->attr.exclude_kernel))
+        return error_new("ptrace cannot tell user from kernel time; leave out :u, :k, --all-user "
+                         "and --all-kernel");
+    if (options->switch_events)
+        return error_new("ptrace cannot record --switch-events; use --method bpf or perf");
     TRY(watch_check());
     vec_for_each (pid, &options->pids)
         TRY(pause_check((pid_t)*pid));

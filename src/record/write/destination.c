@@ -107,17 +107,18 @@ struct error *destination_open(struct destination *destination)
     struct output_file *file = &destination->file;
     if (!output->path)
         return NULL;
-    if (output->segment_ns && text_equals(output->path, "-"))
+    if (record_makes_series(output) && text_equals(output->path, "-"))
         return error_usage("standard output cannot be rotated; name a file with -o");
-    SCOPED_FREE char *path =
-        output->segment_ns ? rotated_path(output->path) : xstrdup(output->path);
+    SCOPED_FREE char *path = output->segment_ns && !output->stamps_ends ? rotated_path(output->path)
+                                                                        : xstrdup(output->path);
     TRY(output_file_open_private(file, path)); /* it holds kernel addresses */
     destination->is_pipe = !file->partial_path;
     if (isatty(file->fd))
         return error_usage(
             "a recording is no text for a terminal; pipe it, or name a file with -o");
     if (destination->is_pipe)
-        return NULL;
+        return output->stamps_ends ? error_usage("%s cannot be rotated; name a file with -o", path)
+                                   : NULL;
     if (!destination->keeps_root)
         invoking_user_give_file(file->fd);
     return destination_check(path);
@@ -192,6 +193,27 @@ struct error *destination_flush(struct destination *destination)
     return take_name(&destination->file);
 }
 
+/* perf's name: the local time to a hundredth of a second, or the next one that is free. */
+static struct error *add_stamp(struct output_file *file)
+{
+    for (uint64_t hundredths = clock_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);; hundredths++) {
+        struct tm parts;
+        char stamp[32];
+        strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S",
+                 localtime_r(&(time_t){hundredths / 100}, &parts));
+        SCOPED_FREE char *path = xasprintf("%s.%s%02" PRIu64, file->path, stamp, hundredths % 100);
+        struct stat status;
+        if (fstatat(file->folder_fd, text_base_name(path), &status, AT_SYMLINK_NOFOLLOW) == 0)
+            continue;
+        if (renameat(file->folder_fd, text_base_name(file->path), file->folder_fd,
+                     text_base_name(path)) != 0)
+            return error_system(errno, "cannot write %s; choose another place with -o", path);
+        free(file->path);
+        file->path = xstrdup(path);
+        return NULL;
+    }
+}
+
 static void keep_newest(struct destination *destination)
 {
     vec_push(&destination->finished, xstrdup(text_base_name(destination->file.path)));
@@ -226,6 +248,8 @@ static struct error *close_file(struct destination *destination,
         TRY(destination->is_set_aside ? set_aside(file) : take_name(file));
     destination->publish_at = 0;
     TRY(output_file_commit(file));
+    if (destination->output->stamps_ends && !destination->is_set_aside)
+        TRY(add_stamp(file));
     if (destination->output->keep)
         keep_newest(destination);
     return NULL;

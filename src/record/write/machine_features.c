@@ -30,7 +30,8 @@ static void add_command_line(struct buffer *out, char *const *words)
         perfdata_add_string(out, words[i]);
 }
 
-void machine_features_add(struct perfdata_writer *writer, char *const *command_line)
+void machine_features_add(struct perfdata_writer *writer, char *const *command_line,
+                          clockid_t clock)
 {
     struct buffer *features = writer->features;
     struct utsname system = {0};
@@ -48,8 +49,8 @@ void machine_features_add(struct perfdata_writer *writer, char *const *command_l
         add_command_line(&features[FEATURE_CMDLINE], command_line);
     perfdata_add_u64(&features[FEATURE_CLOCKID], 1); /* the clock's resolution, in ns */
     struct perfdata_clock_data clocks = {.version = 1,
-                                         .clock_id = CLOCK_MONOTONIC,
+                                         .clock_id = clock,
                                          .wall_ns = clock_ns(CLOCK_REALTIME),
-                                         .clock_ns = monotonic_ns()};
+                                         .clock_ns = clock_ns(clock)};
     buffer_add(&features[FEATURE_CLOCK_DATA], &clocks, sizeof clocks);
 }

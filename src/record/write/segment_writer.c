@@ -361,6 +361,13 @@ void segment_write_sample(struct segment_writer *writer, struct traced_thread *t
                         frames->count && vec_last(frames)->kind == MIXED_TRUNCATED);
 }
 
+void segment_write_switch(struct segment_writer *writer, struct traced_thread *thread,
+                          const struct written_switch *change)
+{
+    write_comm(&(struct sample_context){.writer = writer, .origin = change->origin}, thread);
+    perfdata_write_switch(&writer->file, change);
+}
+
 static struct embedded_place place_of(const struct sample_context *context,
                                       const struct mixed_frame *frame)
 {
@@ -388,6 +395,7 @@ void segment_write_stall(struct segment_writer *writer, const struct traced_thre
     SCOPED(vec_deinit) VEC(struct embedded_place) places = {0};
     for (size_t at = 0; at < MIN(frames->count, LONGEST_STALL_STACK); at++)
         vec_push(&places, place_of(&context, &frames->items[at]));
+    times.start += writer->file.time_offset;
     names_add_stall(&writer->file.names, &(struct embedded_stall){.pid = process->pid,
                                                                   .tid = thread->tid,
                                                                   .times = times,

@@ -58,5 +58,8 @@ struct written_sample segment_prepare_sample(struct segment_writer *writer,
                                              struct traced_thread *thread,
                                              const struct raw_sample *sample,
                                              const mixed_frame_vec *frames);
+/* `thread` is NULL for one that has ended and has no id any more. */
+void segment_write_switch(struct segment_writer *writer, struct traced_thread *thread,
+                          const struct written_switch *change);
 void segment_write_stall(struct segment_writer *writer, const struct traced_thread *thread,
                          struct stall_times times, const mixed_frame_vec *frames);
