@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.control import controlled
 from support.needs import need_tool
-from support.recording import serving
+from support.recording import controlled, serving
 from support.running import CORECUT, run
 
 pytestmark = pytest.mark.usefixtures("perf_events")

@@ -9,11 +9,12 @@ import time
 
 import pytest
 
-from support.control import controlled, controlled_program
 from support.needs import lacking, need_tool
 from support.peers.perf_peer import perf
 from support.recording import (
     closing,
+    controlled,
+    controlled_program,
     load_program,
     recording,
     wait_for_samples,

@@ -120,3 +120,16 @@ def wait_for_work(pid, seconds):
 def resident_megabytes(pid, field="VmRSS"):
     with open(f"/proc/{pid}/status") as status:
         return int(re.search(rf"{field}:\s+(\d+)", status.read())[1]) * 1024 / 1e6
+
+
+@functools.lru_cache(maxsize=None)
+def controlled_program():
+    return build("record/controlled.c", open_folder() / "controlled", "-O1", "-g")
+
+
+def controlled(folder):
+    """The end of a command line that starts switched off, with new pipes in `folder`."""
+    os.mkfifo(folder / "control")
+    os.mkfifo(folder / "ack")
+    flags = ["-D", "-1", "--control", "fifo:control,ack"]
+    return [*flags, "--", controlled_program(), "control", "ack"]

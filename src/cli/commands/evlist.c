@@ -5,7 +5,7 @@
 
 struct evlist_settings {
     struct reading_settings reading;
-    struct event_listing listing;
+    struct evlist_style listing;
 };
 
 static struct error *run_evlist(void *context, struct invocation *invocation UNUSED)

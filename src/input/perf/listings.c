@@ -38,7 +38,7 @@ static void write_groups(struct buffer *out, const struct catalog *catalog)
 }
 
 void write_event_list(struct buffer *out, const struct perfdata_file *file,
-                      const struct catalog *catalog, struct event_listing listing)
+                      const struct catalog *catalog, struct evlist_style listing)
 {
     if (listing.groups) {
         write_groups(out, catalog);

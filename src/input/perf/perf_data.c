@@ -357,7 +357,7 @@ struct error *perf_data_write_header(struct source *source, const struct input_o
 }
 
 struct error *perf_data_write_events(struct source *source, const struct input_options *options,
-                                     struct event_listing listing, struct buffer *out)
+                                     struct evlist_style listing, struct buffer *out)
 {
     SCOPED(header_pass_deinit) struct header_pass header = {0};
     TRY(read_header(&header, source, options));

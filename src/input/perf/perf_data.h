@@ -12,7 +12,7 @@ struct error *perf_data_write_header(struct source *source, const struct input_o
                                      struct buffer *out) MUST_CHECK;
 /* The text of `evlist`. */
 struct error *perf_data_write_events(struct source *source, const struct input_options *options,
-                                     struct event_listing listing, struct buffer *out) MUST_CHECK;
+                                     struct evlist_style listing, struct buffer *out) MUST_CHECK;
 /* The text of `buildid-list`: what the header lists, or else the binaries that samples reach. */
 struct error *perf_data_write_build_ids(struct source *source, const struct input_options *options,
                                         bool only_sampled, struct buffer *out) MUST_CHECK;
