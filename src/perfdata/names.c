@@ -396,7 +396,7 @@ void names_add_stall(struct names_encoder *encoder, const struct embedded_stall 
     struct buffer *entry = &encoder->entry;
     buffer_add_uleb128(entry, (uint32_t)stall->pid);
     buffer_add_uleb128(entry, (uint32_t)stall->tid);
-    buffer_add_uleb128(entry, stall->times.start);
+    buffer_add_uleb128(entry, time_in_file(encoder, stall->times.start));
     buffer_add_uleb128(entry, stall->times.duration);
     buffer_add_uleb128(entry, stall->times.computed);
     buffer_add_uleb128(entry, stall->times.blocked);
@@ -415,7 +415,7 @@ void names_add_jit_code(struct names_encoder *encoder, uint32_t binary, const st
     buffer_add_uleb128(entry, binary);
     buffer_add_uleb128(entry, code->start);
     buffer_add_uleb128(entry, code->size);
-    buffer_add_uleb128(entry, code->since);
+    buffer_add_uleb128(entry, time_in_file(encoder, code->since));
     add_string(entry, code->name);
     SCOPED(buffer_deinit) struct buffer lines = {0};
     size_t count = 0;

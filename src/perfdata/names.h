@@ -148,7 +148,14 @@ struct error *names_decode(struct names_decoder *decoder, const void *body, size
 struct names_encoder {
     struct buffer *out;
     struct buffer body, entry;
+    uint64_t time_offset; /* from the times that are handed in to those of the events' clock */
 };
+
+/* A time of 0 stands for before all else, on any clock. */
+static inline uint64_t time_in_file(const struct names_encoder *encoder, uint64_t time)
+{
+    return time ? time + encoder->time_offset : 0;
+}
 
 void names_encoder_deinit(struct names_encoder *encoder);
 void names_add_binary(struct names_encoder *encoder, const struct embedded_binary *binary);

@@ -63,7 +63,6 @@ struct perfdata_writer {
     size_t event_count;
     bool pipe_mode;
     int compression_level; /* 0 for none */
-    uint64_t time_offset;  /* is added to each time, to give that of the events' clock */
 
     struct buffer features[FEATURE_KNOWN_COUNT]; /* those with content are written */
     struct buffer records, name_records;

@@ -41,12 +41,6 @@ static void add_text(struct buffer *out, const char *text)
     buffer_add_repeated(out, 0, 8 - length % 8);
 }
 
-/* A time of 0 stands for before all else, on any clock. */
-static uint64_t time_in_file(const struct perfdata_writer *writer, uint64_t time)
-{
-    return time ? time + writer->time_offset : 0;
-}
-
 static void end_with_origin(struct perfdata_writer *writer, size_t start,
                             struct record_origin origin)
 {
@@ -54,7 +48,7 @@ static void end_with_origin(struct perfdata_writer *writer, size_t start,
     uint64_t type = sample_type_of(writer, origin);
     if (type & PERF_SAMPLE_TID)
         add_ids(out, origin.pid, origin.tid);
-    add_field(out, type & PERF_SAMPLE_TIME, time_in_file(writer, origin.time));
+    add_field(out, type & PERF_SAMPLE_TIME, time_in_file(&writer->names, origin.time));
     if (type & PERF_SAMPLE_CPU)
         add_ids(out, origin.cpu, 0);
     add_field(out, type & PERF_SAMPLE_IDENTIFIER, origin.event + 1);
@@ -96,7 +90,7 @@ void perfdata_write_sample(struct perfdata_writer *writer, const struct written_
     struct buffer *out = &writer->records;
     const struct record_origin *origin = &sample->origin;
     uint64_t type = sample_type_of(writer, *origin);
-    uint64_t time = time_in_file(writer, origin->time);
+    uint64_t time = time_in_file(&writer->names, origin->time);
     size_t start = begin_record(writer, PERF_RECORD_SAMPLE, sample->misc);
     add_field(out, type & PERF_SAMPLE_IDENTIFIER, origin->event + 1);
     add_field(out, type & PERF_SAMPLE_IP, sample->ip);
@@ -172,7 +166,7 @@ void perfdata_write_task(struct perfdata_writer *writer, struct record_origin or
     size_t start = begin_record(writer, type, 0);
     add_ids(&writer->records, origin.pid, parent_pid);
     add_ids(&writer->records, origin.tid, parent_tid);
-    perfdata_add_u64(&writer->records, time_in_file(writer, origin.time));
+    perfdata_add_u64(&writer->records, time_in_file(&writer->names, origin.time));
     end_with_origin(writer, start, origin);
 }
 

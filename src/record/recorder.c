@@ -171,8 +171,8 @@ static void follow_clock(struct perfdata_writer *file, clockid_t clock)
     } while (spread > NS_PER_US && ++tries < 10);
     uint64_t offset = other - before - spread / 2;
     /* A change within the error of the reading would only put records out of order. */
-    if ((uint64_t)llabs((int64_t)(offset - file->time_offset)) > spread + NS_PER_US)
-        file->time_offset = offset;
+    if ((uint64_t)llabs((int64_t)(offset - file->names.time_offset)) > spread + NS_PER_US)
+        file->names.time_offset = offset;
 }
 
 static void begin_segment(struct recorder *recorder, uint64_t start_ns)

@@ -395,7 +395,6 @@ void segment_write_stall(struct segment_writer *writer, const struct traced_thre
     SCOPED(vec_deinit) VEC(struct embedded_place) places = {0};
     for (size_t at = 0; at < MIN(frames->count, LONGEST_STALL_STACK); at++)
         vec_push(&places, place_of(&context, &frames->items[at]));
-    times.start += writer->file.time_offset;
     names_add_stall(&writer->file.names, &(struct embedded_stall){.pid = process->pid,
                                                                   .tid = thread->tid,
                                                                   .times = times,
