@@ -4,7 +4,7 @@
 #include "record/targets.h"
 #include "sys/cgroup.h"
 #include "sys/cpus.h"
-#include "sys/procfs.h"
+#include "sys/proc.h"
 #include "target/run.h"
 
 #define LOOK_EVERY_NS (50 * NS_PER_MS)

@@ -53,6 +53,11 @@ def test_a_jitdump_names_reused_and_moved_code(corecut, compiler, method):
     assert {f"made.src:{line}" for line in range(10, 14)} <= lines
 
 
+def test_reused_code_keeps_its_names_on_another_clock(corecut, compiler):
+    corecut("record", "-k", "real", "--", compiler, "dump", corecut.folder)
+    assert set(phases(corecut)) == set(DUMPED.items())
+
+
 @pytest.mark.parametrize(
     ("way", "expected"),
     [
