@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 
+from deep_stack import call_under
 from record_service import serve
 
 ROUNDS = 5
@@ -19,14 +20,14 @@ async def awaiting(depth: int) -> None:
     await (awaiting(depth - 1) if depth else serve(ROUNDS))
 
 
-def cost_of_a_round(end: float, depth: int) -> float:
-    if depth:
-        return cost_of_a_round(end, depth - 1)
-    rounds, began = 0, time.thread_time()
+def serve_and_print() -> None:
+    time.sleep(max(0, start - time.monotonic()))
+    rounds, wall, began = 0, time.monotonic(), time.thread_time()
     while time.monotonic() < end:
         asyncio.run(awaiting(int(awaiters) - 1) if awaiters else serve(ROUNDS))
         rounds += ROUNDS
-    return (time.thread_time() - began) / rounds
+    used = time.thread_time() - began
+    print(used / rounds, (time.monotonic() - wall) / used)
 
 
 cpu, start, end, threads, depth, awaiters = map(float, sys.argv[1:])
@@ -34,6 +35,7 @@ os.sched_setaffinity(0, {int(cpu)})
 for _ in range(int(threads)):
     threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
 asyncio.run(serve(ROUNDS))
-time.sleep(max(0, start - time.monotonic()))
-wall, used = time.monotonic(), time.thread_time()
-print(cost_of_a_round(end, int(depth)), (time.monotonic() - wall) / (time.thread_time() - used))
+if depth:
+    call_under(int(depth), serve_and_print)
+else:
+    serve_and_print()

@@ -192,6 +192,9 @@ def fixed_members(minor: int) -> dict[str, str]:
     }
     if minor == 8:
         members["interpreter_evaluator"] = at("PyInterpreterState", "eval_frame")
+    if minor == 11:
+        members["frame_function"] = at("_PyInterpreterFrame", "f_func")
+        members["function_version"] = at("PyFunctionObject", "func_version")
     if minor < 12:
         return {**members, "runtime_gil": at("_PyRuntimeState", "ceval.gil")}
     return {
@@ -244,6 +247,8 @@ def described_members(minor: int) -> dict[str, str]:
         members["frame_bytecode_copy"] = "interpreter_frame.tlbc_index"
         members["code_bytecode_copies"] = "code_object.co_tlbc"
         members["thread_task"] = "thread_state.size"
+        members["interpreter_main_thread"] = "interpreter_state.threads_main"
+        members["interpreter_freed_codes"] = "interpreter_state.code_object_generation"
     else:
         members["thread_loop"] = "thread_state.size"  # it is the first member after the public ones
     if minor >= 15:

@@ -197,6 +197,8 @@ static __always_inline void walk_python(struct python_walker *walker, struct tas
     if (!epoch || !find_target(walker, task))
         return;
     walker->epoch = *epoch;
+    walker->interrupts = true;
+    walker->ignores_gil = !settings.takes_waits;
     walker->pid = id_of(leader);
     walker->thread_pointer = HOST_THREAD_POINTER(task);
     /* Until its first switch, a new program seems to have the pointer of the one before it. */

@@ -13,6 +13,7 @@ struct capture_settings {
     uint64_t wake_size;     /* wake the recorder when the ring holds this much */
     uint32_t pid_namespace; /* the inode of the recorder's, or 0 for the machine's own */
     uint32_t follows_all;   /* else only the named tasks, and those that they start */
+    uint64_t takes_waits;
 };
 
 /* Whether an id that the recorder names stands for one thread, or for all of a process's. */

@@ -97,7 +97,6 @@ void python_remote_turn_to(struct python_remote *remote, struct target_memory me
     memory_cache_reset(remote->memory, memory);
     remote->walker.target = *target;
     remote->walker.salt = remote->walker.pid = memory.pid;
-    remote->walker.file = 0;
     memset(remote->walker.memos, 0, sizeof remote->walker.memos);
     remote->walker.walk++;
 }
@@ -108,14 +107,14 @@ bool python_remote_read_frame(struct python_remote *remote, struct target_memory
     struct python_walker *walker = &remote->walker;
     struct target_memory *kept = remote->memory;
     walker->frame = address;
-    walker->window_end = 0;
+    walker->page_end = walker->data_frame = 0;
     remote->memory = memory;
     bool is_read = python_read_frame(walker);
     remote->memory = kept;
     uint64_t code =
         PYTHON_FRAME_MEMBER(python_word, walker, frame_code) & ~(uint64_t)PYTHON_POINTER_TAGS;
-    struct python_memo *memo = &walker->memos[(python_mix(0, code) >> 40) % PYTHON_MEMO_SIZE];
-    if (!is_read || !python_meet_code(walker, code, memo))
+    struct python_memo *memo = python_memo_for(walker, code);
+    if (!is_read || !(python_recall(walker, memo, code, 0) || python_meet_code(walker, code, memo)))
         return false;
     *frame = (struct python_raw_frame){
         .key = memo->key, .instruction = python_instruction(walker, memo), .address = address};

@@ -24,6 +24,7 @@ struct python_layout {
     uint16_t interpreter_next, interpreter_threads, interpreter_modules;
     uint16_t interpreter_evaluator; /* in 3.8, which has no function to set it */
     uint16_t interpreter_gil;       /* from 3.12, a pointer to the GIL */
+    uint16_t interpreter_main_thread, interpreter_freed_codes; /* from 3.14 */
     uint16_t gil_holder, gil_locked, gil_size;
 
     uint16_t thread_next, thread_interpreter, thread_id;
@@ -34,6 +35,7 @@ struct python_layout {
     uint16_t cframe_frame, cframe_previous;
 
     uint16_t frame_previous, frame_code, frame_instruction, frame_owner, frame_bytecode_copy;
+    uint16_t frame_function, function_version; /* in 3.11 */
 
     uint16_t object_type, object_size;
     uint16_t code_name, code_file, code_lines, code_first_line, code_stack_size, code_version;

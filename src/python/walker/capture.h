@@ -88,6 +88,7 @@ struct python_thread {
     uint64_t state, interpreter;
     uint64_t next_state, next_interpreter; /* where a search of the whole lists goes on, or 0 */
     uint32_t misses;                       /* samples in a row that had no frames */
+    uint32_t samples_outside_main;         /* see python_find_era */
     struct python_main_search main;
     struct python_asyncio asyncio;
 };

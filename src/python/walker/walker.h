@@ -10,24 +10,36 @@
 /* Owners from this one on are the evaluator's entry frames, which lie on the C stack. */
 #define PYTHON_OWNED_BY_EVALUATOR 3
 
-/* From 3.11 callers lie just below their callees, so one read brings in several frames. */
+#define PYTHON_OWNED_BY_THREAD 0 /* such frames lie in the data stack */
+#define PYTHON_RUN_LENGTH 16
+
+PYTHON_INLINE uint64_t python_frame_size(const struct python_layout *layout)
+{
+    return python_larger(layout->frame_owner + 1, layout->frame_instruction + 4);
+}
+
+/*
+ * From 3.11 callers lie just below their callees in the data stack, so one read brings in a page of
+ * them. That page outlasts the frames between them that lie elsewhere, as those of generators do.
+ */
 PYTHON_INLINE bool python_read_frame(struct python_walker *walker)
 {
-    const struct python_layout *layout = &walker->target.layout;
     uint64_t frame = walker->frame;
-    uint64_t end = frame + python_larger(layout->frame_owner + 1, layout->frame_instruction + 4);
+    uint64_t end = frame + python_frame_size(&walker->target.layout);
     if (frame % 8 || end < frame)
         return false;
-    if (frame >= walker->window_start && end <= walker->window_end)
-        return true;
-    uint64_t start = frame;
-    if (layout->minor >= 11)
-        start -= python_smaller(frame % PYTHON_PAGE_SIZE, PYTHON_WINDOW_SIZE - 128);
-    walker->window_start = start;
-    walker->window_end = 0;
-    if (!python_read(walker, walker->window, end - start, PYTHON_WINDOW_SIZE, start))
-        return false;
-    walker->window_end = end;
+    if (frame < walker->page_start || end > walker->page_end) {
+        walker->frame_at = 0;
+        if (walker->data_frame - frame >= PYTHON_DATA_CHUNK_SIZE)
+            return python_read(walker, walker->window, end - frame, PYTHON_WINDOW_SIZE, frame);
+        uint64_t start = walker->page_start = frame & -(uint64_t)PYTHON_PAGE_SIZE;
+        walker->page_end = 0;
+        if (!python_read(walker, walker->window + PYTHON_WINDOW_SIZE, end - start,
+                         PYTHON_FRAME_BYTES - PYTHON_WINDOW_SIZE, start))
+            return false;
+        walker->page_end = end;
+    }
+    walker->frame_at = PYTHON_WINDOW_SIZE + frame - walker->page_start;
     return true;
 }
 
@@ -123,8 +135,45 @@ PYTHON_INLINE long python_take_frame(struct python_walker *walker)
         else if (walker->stack.count) /* a leaf on its way out may have let go of its code */
             return python_lose_track(walker);
     }
+    if (layout->minor >= 11 &&
+        PYTHON_FRAME_MEMBER(uint8_t, walker, frame_owner) == PYTHON_OWNED_BY_THREAD)
+        walker->data_frame = frame;
     walker->frame = PYTHON_FRAME_MEMBER(python_word, walker, frame_previous);
     return step;
+}
+
+/*
+ * Most of a deep stack is callers that lie in the page at hand and run known code. This takes some
+ * of those in a row, and leaves all else to python_take_frame.
+ */
+PYTHON_APART int python_take_run(struct python_walker *walker)
+{
+    if (!walker)
+        return false;
+    const struct python_layout *layout = &walker->target.layout;
+    uint64_t stop = python_has_cframes(layout) ? walker->outer_frame : walker->base_frame;
+#ifdef __bpf__
+#pragma clang loop unroll(disable)
+#endif
+    for (int turn = 0; turn < PYTHON_RUN_LENGTH; turn++) {
+        uint64_t frame = walker->frame;
+        /* The page ends with a frame, and going only down from there cannot form a loop. */
+        if (frame < walker->page_start || frame >= walker->data_frame || frame % 8 ||
+            frame == stop || (frame >= walker->data_top && frame < walker->data_limit))
+            return false;
+        uint64_t at = walker->frame_at = PYTHON_WINDOW_SIZE + frame - walker->page_start;
+        uint64_t code =
+            PYTHON_MEMBER_AT(python_word, walker, at, frame_code) & ~(uint64_t)PYTHON_POINTER_TAGS;
+        struct python_memo *memo = python_memo_for(walker, code);
+        if (PYTHON_MEMBER_AT(uint8_t, walker, at, frame_owner) != PYTHON_OWNED_BY_THREAD ||
+            !python_recall(walker, memo, code,
+                           PYTHON_MEMBER_AT(python_word, walker, at, frame_function)) ||
+            python_push(walker, memo->key, python_instruction(walker, memo)))
+            return false;
+        walker->data_frame = frame;
+        walker->frame = PYTHON_MEMBER_AT(python_word, walker, at, frame_previous);
+    }
+    return true;
 }
 
 /* Whether the first frames have come to an end without passing their evaluator's entry frame. */
@@ -154,7 +203,13 @@ static long python_frame_step(uint64_t turn __attribute__((unused)), void *conte
         walker->stack.end = PYTHON_WALK_ROOT;
         return PYTHON_STOP;
     }
-    return python_take_frame(walker);
+    if (python_take_frame(walker))
+        return PYTHON_STOP;
+    if (walker->data_frame - walker->page_start < PYTHON_PAGE_SIZE &&
+        walker->data_frame + python_frame_size(&walker->target.layout) <= walker->page_end &&
+        !walker->registers_tried && (walker->cframe || !python_has_cframes(&walker->target.layout)))
+        python_take_run(walker);
+    return PYTHON_GO_ON;
 }
 
 /* Adds the frames of one thread state, and gets ready for those of the next. */
@@ -172,7 +227,7 @@ static long python_state_step(uint64_t turn __attribute__((unused)), void *conte
         return PYTHON_STOP;
     if (python_push(walker, PYTHON_MISSING, PYTHON_STATE_END))
         return PYTHON_STOP;
-    walker->landmark = walker->steps = walker->window_end = 0;
+    walker->landmark = walker->steps = 0;
     return python_stop_if(!python_find_older_state(walker));
 }
 
@@ -183,13 +238,14 @@ PYTHON_INLINE void python_walk(struct python_walker *walker)
     walker->stack.held_gil = 0;
     walker->stack.count = 0;
     walker->stack.end = PYTHON_WALK_ROOT;
-    walker->cframe = walker->window_end = walker->file = walker->data_limit = 0;
+    walker->cframe = walker->page_end = walker->data_frame = walker->data_limit = 0;
     walker->landmark = walker->steps = 0;
     walker->groups = walker->registers_tried = 0;
     walker->met_entry = false;
     walker->coroutine_flags = 0;
     if (!walker->target.runtime || !python_find_thread(walker))
         return;
+    walker->era = python_find_era(walker);
     PYTHON_REPEAT(PYTHON_MOST_INTERPRETERS, python_state_step, walker);
     python_walk_tasks(walker);
 }

@@ -110,11 +110,14 @@ PYTHON_INLINE uint64_t python_code_key(struct python_walker *walker, uint64_t ad
     uint32_t version = layout->code_version ? PYTHON_HALF(walker->code, layout->code_version) : 0;
     if (version)
         return python_mix(key, version) | 1;
-    if (file != walker->file) {
-        walker->file = file;
-        walker->file_hash = python_hash_text(walker, file);
+    struct python_file_memo *known =
+        &walker->files[python_opaque(python_mix(0, file) >> 40) % PYTHON_FILE_MEMOS];
+    if (known->address != file || known->walk != walker->walk) {
+        known->address = file;
+        known->walk = walker->walk;
+        known->hash = python_hash_text(walker, file);
     }
-    key = python_mix(key, walker->file_hash);
+    key = python_mix(key, known->hash);
     return python_mix(key, python_hash_text(walker, name)) | 1;
 }
 
@@ -183,22 +186,26 @@ PYTHON_INLINE bool python_describe_code(struct python_walker *walker, uint64_t a
     return python_host_emit(walker, 0);
 }
 
+/* The mark stays odd, and is the key itself in epoch 0. */
+PYTHON_INLINE uint64_t python_mark(const struct python_walker *walker, uint64_t key)
+{
+    return key + 2 * (uint64_t)walker->epoch;
+}
+
 /* Fills `memo` for the code object at `address`. False if there is none. */
 PYTHON_INLINE bool python_meet_code(struct python_walker *walker, uint64_t address,
                                     struct python_memo *memo)
 {
-    if (memo->address == address && memo->walk == walker->walk)
-        return true;
     if (!python_read_code(walker, address))
         return false;
     memo->address = address;
     memo->walk = walker->walk;
-    walker->coroutine_flags |=
+    memo->proof = 0;
+    memo->coroutine_flags =
         PYTHON_HALF(walker->code, walker->target.layout.code_flags) & PYTHON_COROUTINE_FLAGS;
     memo->bytecode_copies = PYTHON_WORD(walker->code, walker->target.layout.code_bytecode_copies);
     memo->key = python_code_key(walker, address);
-    /* The mark stays odd, and is the key itself in epoch 0. */
-    uint64_t mark = memo->key + 2 * (uint64_t)walker->epoch;
+    uint64_t mark = python_mark(walker, memo->key);
     if (mark == memo->described_mark)
         return true;
     if (python_host_knows(walker, mark))

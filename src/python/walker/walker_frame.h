@@ -1,11 +1,12 @@
 /* The frame in the walker's window, whether it runs or belongs to a suspended coroutine. */
 #pragma once
 
-#include "python/walker/walker_code.h"
+#include "python/walker/walker_memo.h"
 
+#define PYTHON_MEMBER_AT(type, walker, at, member)                                                 \
+    PYTHON_MEMBER(type, (walker)->window, PYTHON_FRAME_BYTES, (at) + (walker)->target.layout.member)
 #define PYTHON_FRAME_MEMBER(type, walker, member)                                                  \
-    PYTHON_MEMBER(type, (walker)->window, PYTHON_WINDOW_SIZE,                                      \
-                  (walker)->frame - (walker)->window_start + (walker)->target.layout.member)
+    PYTHON_MEMBER_AT(type, walker, (walker)->frame_at, member)
 
 PYTHON_INLINE int32_t python_instruction(struct python_walker *walker,
                                          const struct python_memo *memo)
@@ -31,9 +32,15 @@ PYTHON_INLINE struct python_memo *python_meet_frame(struct python_walker *walker
 {
     uint64_t code =
         PYTHON_FRAME_MEMBER(python_word, walker, frame_code) & ~(uint64_t)PYTHON_POINTER_TAGS;
-    struct python_memo *memo =
-        &walker->memos[python_opaque(python_mix(0, code) >> 40) % PYTHON_MEMO_SIZE];
-    return python_meet_code(walker, code, memo) ? memo : 0;
+    uint64_t function = PYTHON_FRAME_MEMBER(python_word, walker, frame_function);
+    struct python_memo *memo = python_memo_for(walker, code);
+    if (python_recall(walker, memo, code, function))
+        return memo;
+    if (!python_meet_code(walker, code, memo))
+        return 0;
+    walker->coroutine_flags |= memo->coroutine_flags;
+    python_keep_memo(walker, memo, function);
+    return memo;
 }
 
 /* Counts a step along a chain. True once the chain has been seen to form a loop. */

@@ -10,7 +10,9 @@
 
 /* Powers of two. */
 #define PYTHON_WINDOW_SIZE 1024
-#define PYTHON_MEMO_SIZE 128
+#define PYTHON_FRAME_BYTES 8192 /* the window, and after it a page of the data stack */
+#define PYTHON_MEMO_PAIRS 512
+#define PYTHON_FILE_MEMOS 128
 #define PYTHON_PAGE_SIZE 4096
 #define PYTHON_LINE_SIZE 256UL
 #define PYTHON_LINES 16
@@ -22,11 +24,17 @@
 /* Lets a word be read at any masked offset. */
 #define PYTHON_SLACK 8
 
-/* A code object that this walk has met already. */
+/* A code object that has been met before: see walker_memo.h. */
 struct python_memo {
     uint64_t address, key, bytecode_copies;
-    uint64_t walk;
+    uint64_t walk;           /* the last in which it was known to hold */
+    uint64_t proof;          /* by which a later walk can tell that it still does, or 0 */
     uint64_t described_mark; /* from any walk: it spares a look into the host's large set */
+    uint64_t coroutine_flags;
+};
+
+struct python_file_memo {
+    uint64_t address, walk, hash;
 };
 
 struct python_name {
@@ -60,7 +68,8 @@ struct python_task_walk {
         uint64_t current, version;
     } context; /* as the thread's state has them */
     struct asyncio_layout layout;
-    uint64_t laid_out; /* the key of the type from which `layout` was worked out */
+    uint64_t laid_out;       /* the key of the type from which `layout` was worked out */
+    uint64_t coroutine_type; /* as this walk has found it, or 0 */
     uint64_t candidate, task, future, next, cells, awaited, group;
     uint32_t root; /* the low half of the address of the running task's outermost frame */
     uint32_t group_end;
@@ -77,15 +86,20 @@ struct python_walker {
     struct python_thread thread;          /* and kept by it for the thread's next sample */
     uint32_t pid;
     uint32_t epoch; /* the recorder's: see python_codes_age */
+    /* The thread cannot run during the walk, so what is read of it may be kept for later ones. */
+    bool interrupts;
+    bool ignores_gil; /* held_gil is of no use without waits, and stays 0 */
 
     uint64_t walk; /* counts them */
-    uint64_t interpreter, state, main_interpreter;
+    uint64_t interpreter, state, main_interpreter, interpreters_made;
     uint64_t own_state, own_interpreter; /* the last that named this thread, with frames or not */
     uint64_t frame, base_frame, data_top, data_limit;
     uint64_t cframe, outer_cframe, outer_frame, outer_next;
     uint64_t landmark, steps; /* to notice frames that form a loop */
-    uint64_t window_start, window_end;
-    uint64_t file, file_hash;
+    uint64_t window_start, window_end, page_start, page_end;
+    uint64_t frame_at;   /* where in `window` the frame's bytes are */
+    uint64_t data_frame; /* the last one that lay in the data stack */
+    uint64_t era;        /* see walker_memo.h */
     uint64_t part_address;
     uint32_t part_left, search_left, groups, registers_tried;
     bool is_unread, is_refused, met_entry;
@@ -95,8 +109,9 @@ struct python_walker {
 
     struct python_lookup_state lookup;
     struct python_task_walk tasks;
-    struct python_memo memos[PYTHON_MEMO_SIZE];
-    uint8_t window[PYTHON_WINDOW_SIZE + PYTHON_SLACK] __attribute__((aligned(8)));
+    struct python_memo memos[PYTHON_MEMO_PAIRS][2];
+    struct python_file_memo files[PYTHON_FILE_MEMOS];
+    uint8_t window[PYTHON_FRAME_BYTES + PYTHON_SLACK] __attribute__((aligned(8)));
     uint8_t code[PYTHON_OBJECT_SIZE + PYTHON_SLACK];
     uint8_t object[PYTHON_OBJECT_SIZE + PYTHON_SLACK];
     struct python_piece piece;

@@ -167,7 +167,7 @@ PYTHON_APART uint64_t python_name_task(struct python_walker *walker)
     if (python_is_default_name(walker, name))
         return PYTHON_UNNAMED_TASK;
     uint64_t key = python_mix(python_mix(~walker->salt, name), python_hash_text(walker, name)) | 1;
-    uint64_t mark = key + 2 * (uint64_t)walker->epoch;
+    uint64_t mark = python_mark(walker, key);
     if (python_host_knows(walker, mark))
         return key;
     uint8_t width = python_open_text(walker, name);
@@ -261,6 +261,7 @@ PYTHON_INLINE bool python_read_suspended(struct python_walker *walker)
     if ((start != walker->window_start || start + least > walker->window_end) &&
         !python_fill_window(walker, start, least))
         return false;
+    walker->frame_at = walker->frame - start;
     int8_t state = PYTHON_MEMBER(int8_t, walker->window, PYTHON_WINDOW_SIZE,
                                  layout->generator_state + layout->frame_state);
     if (layout->minor < 10)
@@ -277,8 +278,11 @@ PYTHON_APART long python_add_awaited(struct python_walker *walker)
     if (python_is_landmark(walker, tasks->awaited) ||
         !python_fill_window(walker, tasks->awaited, 0))
         return PYTHON_STOP;
-    uint32_t kind = python_kind_of_type(
-        walker, python_window_word(walker, tasks->awaited + walker->target.layout.object_type));
+    uint64_t type = python_window_word(walker, tasks->awaited + walker->target.layout.object_type);
+    uint32_t kind = PYTHON_COROUTINE;
+    if (!type || type != tasks->coroutine_type)
+        kind = python_kind_of_type(walker, type);
+    tasks->coroutine_type = kind == PYTHON_COROUTINE ? type : 0;
     if (kind == PYTHON_WRAPPER) {
         tasks->awaited = python_window_word(walker, tasks->awaited + tasks->layout.wrapped);
         return PYTHON_GO_ON;
@@ -468,7 +472,7 @@ PYTHON_APART int python_walk_tasks(struct python_walker *walker)
                           walker->thread.state + layout->thread_context) ||
         !tasks->context.current)
         return false;
-    tasks->task = 0;
+    tasks->task = tasks->coroutine_type = 0;
     tasks->met_unknown = false;
     if (walker->coroutine_flags)
         python_find_running_task(walker);

@@ -136,11 +136,13 @@ PYTHON_INLINE uint64_t python_gil_of(struct python_walker *walker, uint64_t inte
 PYTHON_INLINE uint64_t python_held_gil(struct python_walker *walker)
 {
     const struct python_layout *layout = &walker->target.layout;
-    if (!walker->own_state)
+    if (!walker->own_state || walker->ignores_gil)
         return 0;
     uint64_t gil = python_gil_of(walker, walker->own_interpreter);
-    bool is_held = python_read_word(walker, gil + layout->gil_holder) == walker->own_state &&
-                   (uint32_t)python_read_word(walker, gil + layout->gil_locked) == 1;
+    bool is_held =
+        python_read(walker, walker->code, layout->gil_locked + 4, PYTHON_OBJECT_SIZE, gil) &&
+        PYTHON_WORD(walker->code, layout->gil_holder) == walker->own_state &&
+        PYTHON_HALF(walker->code, layout->gil_locked) == 1;
     return is_held ? gil : 0;
 }
 
@@ -249,13 +251,14 @@ PYTHON_INLINE void python_search_lists(struct python_walker *walker, uint64_t ne
 PYTHON_INLINE bool python_find_thread(struct python_walker *walker)
 {
     struct python_thread *thread = &walker->thread;
-    uint64_t ends[2]; /* of the list of interpreters, whose last is the main one */
+    uint64_t ends[3]; /* of the list of interpreters, whose last is the main one; the next id */
     if (!python_host_read(walker, ends, sizeof ends,
                           walker->target.runtime + walker->target.layout.runtime_interpreters) ||
         !ends[0])
         return false;
     uint64_t newest = ends[0];
     walker->main_interpreter = ends[1];
+    walker->interpreters_made = ends[2];
     walker->interpreter = newest;
     walker->own_state = 0;
     walker->is_found = walker->has_long_list = false;

@@ -123,6 +123,7 @@ static struct error *load(struct bpf_capture *capture, const struct bpf_capture_
         .wake_size = needs->ring_size / 8,
         .pid_namespace = pid_namespace == INITIAL_PID_NAMESPACE ? 0 : pid_namespace,
         .follows_all = !named,
+        .takes_waits = needs->takes_waits,
     };
     struct bpf_map *ring = bpf_object__find_map_by_name(object, "ring");
     bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,

@@ -11,7 +11,7 @@ struct bpf_capture_needs {
     bool samples, tracepoints, probes, sleepers; /* the programs to load */
     /* Without any of these ids, every task of the machine is followed. */
     u32_vec processes, threads;
-    bool follows_descendants;
+    bool follows_descendants, takes_waits;
     bool accepts_freezing_kernel;
     size_t ring_size; /* a power of two */
 };

@@ -92,6 +92,7 @@ static struct error *load_bpf(struct kernel_source *kernel)
         .processes = processes,
         .threads = options->tids,
         .follows_descendants = !options->no_inherit,
+        .takes_waits = options->off_cpu,
         .accepts_freezing_kernel = options->method == &bpf_method,
         .ring_size =
             options->ring_pages

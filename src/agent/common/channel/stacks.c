@@ -61,6 +61,7 @@ static const struct python_stack *walk_python(struct workspace *workspace,
     walker->thread_pointer = machine_thread_pointer();
     walker->salt = process.image;
     walker->pid = process.pid;
+    walker->interrupts = true;
     walker->epoch = process.channel->python_epoch;
     machine_copy(walker->registers, (uint64_t)&context->uc_mcontext, sizeof walker->registers);
     python_walk(walker);
