@@ -1,26 +1,27 @@
-/* What corecut uses of glibc after 2.28. The portable build includes it in every source. */
+/*
+ * What corecut uses of glibc after 2.28. The portable build includes this in every source, so it
+ * includes none of glibc's headers, whose names would clash with a source's own.
+ */
 #pragma once
 
-#include <errno.h>
-#include <pthread.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+#include <asm/unistd.h>
 
-static inline pid_t gettid(void)
+long glibc_syscall(long number, ...) __asm__("syscall");
+int glibc_descriptor_limit(void) __asm__("getdtablesize");
+
+static inline int gettid(void)
 {
-    return syscall(SYS_gettid);
+    return glibc_syscall(__NR_gettid);
 }
 
-static inline int tgkill(pid_t process, pid_t thread, int number)
+static inline int tgkill(int process, int thread, int number)
 {
-    return syscall(SYS_tgkill, process, thread, number);
+    return glibc_syscall(__NR_tgkill, process, thread, number);
 }
 
-static inline ssize_t getdents64(int fd, void *entries, size_t size)
+static inline long getdents64(int fd, void *entries, unsigned long size)
 {
-    return syscall(SYS_getdents64, fd, entries, size);
+    return glibc_syscall(__NR_getdents64, fd, entries, size);
 }
 
 #ifdef AGENT_IS_ATTACHED
@@ -49,24 +50,9 @@ SINCE_2_34(execveat);
 
 static inline void closefrom(int lowfd)
 {
-    struct rlimit limit;
-    if (syscall(__NR_close_range, lowfd, ~0u, 0) == 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return;
-    for (rlim_t fd = lowfd; fd < limit.rlim_cur; fd++)
-        close(fd);
-}
-
-static inline int pthread_clockjoin_np(pthread_t thread, void **result, clockid_t clock,
-                                       const struct timespec *end)
-{
-    const long long second = 1000000000;
-    struct timespec now, date;
-    clock_gettime(clock, &now);
-    clock_gettime(CLOCK_REALTIME, &date);
-    long long ns = (date.tv_sec + end->tv_sec - now.tv_sec) * second + date.tv_nsec + end->tv_nsec -
-                   now.tv_nsec;
-    return pthread_timedjoin_np(thread, result,
-                                &(struct timespec){.tv_sec = ns / second, .tv_nsec = ns % second});
+    if (glibc_syscall(__NR_close_range, lowfd, ~0u, 0) != 0)
+        for (int limit = glibc_descriptor_limit(); lowfd < limit; lowfd++)
+            glibc_syscall(__NR_close, lowfd);
 }
 
 #endif

@@ -91,9 +91,9 @@ static uint64_t timeout_seconds(void)
 static bool ends_within_a_second(struct background *thread)
 {
     struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
+    clock_gettime(CLOCK_REALTIME, &end);
     end.tv_sec++;
-    return pthread_clockjoin_np(thread->thread, NULL, CLOCK_MONOTONIC, &end) == 0;
+    return pthread_timedjoin_np(thread->thread, NULL, &end) == 0;
 }
 
 /* False if the server is too slow. */
