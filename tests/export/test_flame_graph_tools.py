@@ -1,7 +1,8 @@
 """Tools that run perf themselves get the same from corecut.
 
 CORECUT_FLAMEGRAPH_TOOLS may name a folder with the programs of the crates flamegraph and inferno.
-Without it, their command lines are run, and the listing is folded here.
+They are then run on perf too. Without it, their command lines are run, and the listing is folded
+here.
 """
 
 import collections
@@ -51,7 +52,7 @@ def stacks_by(profiler, program, folder):
     return {stack: int(n) for stack, n in (line.rsplit(" ", 1) for line in folded.splitlines())}
 
 
-@pytest.mark.parametrize("name", ["corecut", "perf"])
+@pytest.mark.parametrize("name", ["corecut", "perf"] if TOOLS else ["corecut"])
 def test_cargo_flamegraph_shows_the_true_shares(tmp_path, perf_events, name):
     program = build("record/two_callers.c", tmp_path / "app", "-O1", "-g")
     stacks = stacks_by(CORECUT if name == "corecut" else need_tool("perf"), program, tmp_path)

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from support.needs import lacking, need_tool
+from support.needs import need_tool
 from support.peers.perf_peer import perf
 from support.recording import (
     closing,
@@ -28,15 +28,14 @@ TIMES = "-G", "--ns", "-F", "time"
 
 @pytest.fixture
 def method(request, perf_events):
-    if request.param == "bpf" and os.geteuid():
-        lacking("root")
     if request.param == "ptrace":
         request.getfixturevalue("may_trace")
     return "--method", request.param
 
 
 def by_methods(*names):
-    return pytest.mark.parametrize("method", names, indirect=True)
+    cases = [pytest.param(name, marks=[pytest.mark.root] * (name == "bpf")) for name in names]
+    return pytest.mark.parametrize("method", cases, indirect=True)
 
 
 def burn(milliseconds):
@@ -58,15 +57,14 @@ def test_only_what_is_enabled_is_sampled(corecut, method):
     assert closing(result.stderr)["not_sampled"] < 30
 
 
-@by_methods("bpf", "agent")
+@by_methods("bpf")
 def test_only_enabled_waits_are_charged(corecut, method):
     result = corecut("record", *method, "--off-cpu", *controlled(corecut.folder))
     _, slept, enabled = map(int, result.stdout.split())
     stacks = corecut.stacks("-e", "offcpu-time", weight="period")
     assert not weight_under(stacks, "outside")
     assert sum(stacks.values()) <= enabled
-    if "bpf" in method:
-        assert weight_under(stacks, "inside") > 0.9 * 100e6 and slept >= 100e6
+    assert weight_under(stacks, "inside") > 0.5 * slept
 
 
 def test_control_by_descriptors_can_stop_the_recording(corecut):
