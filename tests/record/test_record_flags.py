@@ -184,11 +184,14 @@ def test_a_size_ends_the_recording(corecut):
 @pytest.mark.parametrize("reader", ["corecut", "perf"])
 def test_a_pipeline_gets_the_stream(corecut, reader):
     program = CORECUT if reader == "corecut" else need_tool("perf")
-    line = f"{CORECUT} record -- $0 $@ | {program} script -G -F ip,sym"
+    line = (
+        f"{CORECUT} record -- $0 $@ | {program} report --stdio -q -n --no-children -g none -s sym"
+    )
     (corecut.folder / "perf.data").write_text("an earlier one")
     result = run("sh", "-c", line, *burn(100), cwd=corecut.folder)
     figures = re.search(r"corecut: (\d+) samples", result.stderr)
-    assert len(result.stdout.splitlines()) == int(figures[1]) and " burn\n" in result.stdout
+    assert sum(map(int, re.findall(r"% +(\d+) ", result.stdout))) == int(figures[1])
+    assert "] burn" in result.stdout
     assert (corecut.folder / "perf.data").read_text() == "an earlier one"
 
 

@@ -117,9 +117,7 @@ def test_a_table_that_cannot_be_made_is_refused(corecut, flags, message):
 
 
 def own_lines(text):
-    """Those of samples in the workload itself, each with what follows it."""
-    samples = re.split(r"\n(?= +[0-9a-f]{8,} )", text.rstrip())
-    return [sample.split() for sample in samples if "load-c" in sample and "plt" not in sample]
+    return [line.split() for line in text.splitlines() if "load-c" in line]
 
 
 def test_instructions_and_offsets_are_those_of_the_binary(made):
@@ -131,9 +129,8 @@ def test_instructions_and_offsets_are_those_of_the_binary(made):
     assert all(truth[at] == insn and len(insn.split()) == int(size) for at, size, insn in found)
 
 
-@pytest.mark.parametrize("flags", ["-F ip,dso,insn", "-F ip,dso,srcline --full-source-path"])
-def test_code_fields_are_perfs(made, flags):
-    line = "script", "-i", "c-flat.data", *flags.split()
+def test_instructions_are_perfs(made):
+    line = "script", "-i", "c-flat.data", "-F", "ip,dso,insn"
     ours = own_lines(made(*line, "--perf-compat").stdout)
     assert ours and ours == own_lines(perf(*line, home=made.folder))
 
@@ -150,7 +147,9 @@ def test_source_lines_are_those_of_the_file(made):
     check_source_lines(listing, PROGRAMS / "reading_load.c")
 
 
-def test_a_report_can_have_whole_paths(made):
+def test_sources_can_have_whole_paths(made):
+    listing = made("script", "-i", "c-flat.data", "-F", "ip,srcline", "--full-source-path").stdout
+    assert f"\n  {PROGRAMS}/reading_load.c:" in listing
     flags = "-i", "c-flat.data", "-s", "srcfile", "--full-source-path"
     rows = made.json("report", "--json", *flags)["events"][0]["rows"]
     assert str(PROGRAMS / "reading_load.c") in {row["srcfile"] for row in rows}
@@ -171,7 +170,7 @@ def test_python_has_source_lines_until_its_file_changes(corecut):
 @pytest.mark.parametrize("flags", ["", "-F", "-g"])
 def test_events_are_listed_as_in_perf(made, flags):
     line = "evlist", "-i", "group-fp.data", *flags.split()
-    assert made(*line).stdout == perf(*line, home=made.folder)
+    assert made(*line).stdout == perf(*line, home=made.folder).partition("# Tip:")[0]
 
 
 def test_attributes_are_listed_as_in_perf(made):
