@@ -134,15 +134,21 @@ static void describe_kernel_address(struct segment_writer *writer, uint64_t addr
 static void describe_mapping(const struct sample_context *context, const struct mapping *mapping)
 {
     struct segment_writer *writer = context->writer;
-    if (is_new_in(&context->process->written.mappings, mapping->start))
-        perfdata_write_mapping(
-            &writer->file, context->origin,
-            &(struct written_mapping){
-                .start = mapping->start,
-                .end = mapping->end,
-                .file_offset = mapping->file_offset,
-                .binary = writer->tasks->binaries.items[mapping->binary->index].description,
-                .executable = mapping->executable});
+    const struct binary *binary = mapping->binary;
+    if (!is_new_in(&context->process->written.mappings, mapping->start))
+        return;
+    struct written_mapping written = {.start = mapping->start,
+                                      .end = mapping->end,
+                                      .file_offset = mapping->file_offset,
+                                      .binary =
+                                          writer->tasks->binaries.items[binary->index].description,
+                                      .executable = mapping->executable};
+    /* JIT code from before a fork is named by the parent, for which the path of its map stands. */
+    if (binary->kind == BINARY_JIT && jit_pid(binary) != context->process->pid) {
+        written.binary.path = binary->path;
+        written.file_offset = mapping->start;
+    }
+    perfdata_write_mapping(&writer->file, context->origin, &written);
 }
 
 static void describe_jit_address(const struct sample_context *context, struct binary *binary,

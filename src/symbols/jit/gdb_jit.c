@@ -7,6 +7,7 @@
 #include "object/elf_symbols.h"
 
 enum { MOST_OBJECTS = 1 << 16, LARGEST_OBJECT = 64 << 20, MOST_BYTES = 256 << 20 };
+enum { MOST_SECTIONS = 4096 };
 
 /* As in a 64-bit process. */
 struct entry {
@@ -14,7 +15,7 @@ struct entry {
 };
 
 struct gdb_jit_object {
-    uint64_t key, since;
+    uint64_t key, since, size;
     struct elf_file *file;
     struct frame_table *frames;
     struct symbol_table symbols;
@@ -30,7 +31,7 @@ typedef VEC(struct entry) entry_vec;
 
 static void destroy_object(struct gdb_jit *jit, struct gdb_jit_object *object)
 {
-    jit->bytes -= object->file ? object->file->size : 0;
+    jit->bytes -= object->size;
     symbol_table_deinit(&object->symbols);
     frame_table_destroy(object->frames);
     elf_file_destroy(object->file);
@@ -74,6 +75,15 @@ static void load_sections(struct elf_file *file, const struct target_memory *mem
     }
 }
 
+/* No JIT compiler packs its sections, and unpacking them would escape the bound on bytes. */
+static bool is_plain(const struct elf_file *file)
+{
+    vec_for_each (section, &file->sections)
+        if (section->flags & SHF_COMPRESSED)
+            return false;
+    return file->sections.count <= MOST_SECTIONS;
+}
+
 static uint64_t key_of(const struct entry *entry)
 {
     return hash_pair(entry->image, entry->size);
@@ -88,11 +98,15 @@ static void add_object(struct gdb_jit *jit, const struct target_memory *memory,
     vec_push(&jit->objects, object);
     if (entry->size > LARGEST_OBJECT || jit->bytes + entry->size > MOST_BYTES)
         return;
+    jit->bytes += object->size = entry->size;
     SCOPED_FREE void *image = xmalloc(entry->size + 1);
+    struct elf_file *file = NULL;
     if (!memory_read(memory, image, entry->size, entry->image) ||
-        !succeeds(elf_file_open_memory(image, entry->size, "JIT code", &object->file)))
+        !succeeds(elf_file_open_memory(image, entry->size, "JIT code", &file)) || !is_plain(file)) {
+        elf_file_destroy(file);
         return;
-    jit->bytes += entry->size;
+    }
+    object->file = file;
     load_sections(object->file, memory);
     object->frames = frame_table_create(object->file, NULL, NULL);
     elf_add_symbols(object->file, &object->symbols);

@@ -257,7 +257,8 @@ static void open_live_dump(struct binary *binary, const struct address_space *sp
 void jit_survey(struct binary *binary, const struct address_space *space)
 {
     struct jit_sources *jit = sources_of(binary);
-    if (jit->surveyed == space->version || !jit->inner_pid)
+    /* Versions only rise. Forked children come here too, each with a version of its own. */
+    if (jit->surveyed >= space->version || !jit->inner_pid)
         return;
     jit->surveyed = space->version;
     const struct binary *dump = NULL;

@@ -12,6 +12,7 @@
 
 #define MAGIC 0x4A695444U
 #define V8_PADDING 0xDEADBEEFU
+#define MOST_AT_ONCE (UINT64_C(4) << 30)
 
 enum { HEADER_SIZE = 40, RECORD_HEADER_SIZE = 16, LINE_HEADER_SIZE = 16 };
 enum { RECORD_LOAD, RECORD_MOVE, RECORD_LINES };
@@ -170,12 +171,14 @@ static bool take_records(struct jitdump *dump, uint64_t until)
 void jitdump_read(struct jitdump *dump, int fd, uint64_t until)
 {
     struct buffer *rest = &dump->rest;
+    uint64_t start = dump->bytes_read;
     dump->is_cut = false;
     while (!dump->is_damaged && (!rest->size || take_records(dump, until))) {
         size_t wanted = MAX(rest->size, STEP);
         ssize_t got =
             pread(fd, buffer_reserve(rest, wanted), wanted, dump->bytes_read + rest->size);
-        dump->is_damaged |= rest->size > 2UL * LARGEST_RECORD;
+        dump->is_damaged |=
+            rest->size > 2UL * LARGEST_RECORD || dump->bytes_read - start > MOST_AT_ONCE;
         if (got <= 0) {
             dump->is_cut = rest->size;
             return;

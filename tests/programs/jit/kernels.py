@@ -1,6 +1,7 @@
-"""Three of numba's kernels: alone, calling libm, and on a pool of threads."""
+"""Three of numba's kernels: in a forked child, calling libm, and on a pool of threads."""
 
 import math
+import os
 import time
 
 import numba
@@ -36,6 +37,11 @@ def work(kernel):
         kernel(1000000)
 
 
-for kernel in scramble, waves, spread:
+scramble(1)
+if not os.fork():
+    work(scramble)
+    os._exit(0)
+os.wait()
+for kernel in waves, spread:
     kernel(1)
     work(kernel)
