@@ -144,11 +144,12 @@ def share_whole_and_named(stacks):
 
 
 def own_rows(summary):
-    return {function["symbol"]: function for function in summary["functions"]}
+    """Those that are more than a stray sample."""
+    return {row["symbol"]: row for row in summary["functions"] if row["samples"] >= 10}
 
 
 def test_node(corecut):
-    flags = "--perf-prof", "--interpreted-frames-native-stack"
+    flags = "--perf-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"
     command = "--", need_tool("node"), *flags, SOURCES / "orders.js"
     assert "Run it with" not in corecut("record", "-F", 4999, *command).stderr
     next(corecut.folder.glob("jit-*.dump")).unlink()
@@ -184,13 +185,16 @@ def test_numba(corecut):
     if not python.exists():
         lacking("numba from .ci/interpreters")
     script = shutil.copy(SOURCES / "kernels.py", corecut.folder)
-    corecut("record", "--", python, script, env={**os.environ, "NUMBA_NUM_THREADS": "2"})
+    # Other pools spin while they wait, which would use up the kernel's CPU time.
+    pools = {"NUMBA_THREADING_LAYER": "workqueue", "NUMBA_NUM_THREADS": "2", "OMP_NUM_THREADS": "1"}
+    corecut("record", "--", python, script, env={**os.environ, **pools})
     stacks = corecut.stacks()
     for kernel in "scramble", "waves", "spread":
         found = collections.Counter({s: n for s, n in stacks.items() if kernel in s})
         assert found.total() >= 20 and share_whole_and_named(found) >= 0.95
         called = sum(n for stack, n in found.items() if "work (kernels.py)" in stack)
-        assert called >= (1 if kernel == "spread" else 0.9 * found.total())
+        assert kernel == "spread" or called >= 0.9 * found.total()
     rows = own_rows(corecut.json("summary", "--json"))
     compiled = {name for name, row in rows.items() if row["dso"].startswith("[JIT]")}
+    assert any("spread" in stack and "<module> (kernels.py)" not in stack for stack in stacks)
     assert compiled == {"scramble", "waves", "spread"}

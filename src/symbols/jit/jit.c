@@ -325,12 +325,9 @@ static bool update_map_at(struct binary *binary, const char *path)
         return true;
     jit->map_state = hash_pair(modified, status.st_size);
     /* The last line was written then, and no other more than one update earlier. */
-    uint64_t age = clock_ns(CLOCK_REALTIME) - modified;
     uint64_t now = monotonic_ns();
-    if (age < now - jit->earliest)
-        jit->latest = now - age;
-    else
-        jit->latest = jit->earliest;
+    uint64_t age = clock_ns(CLOCK_REALTIME) - modified;
+    jit->latest = now - MIN(age, now - jit->earliest);
     find_user(binary->content);
     SCOPED_FD int fd = open_unless_link(binary, path);
     if (fd >= 0)

@@ -64,7 +64,7 @@ static void run(size_t offset, int is_last)
     clock_t end = clock() + CLOCKS_PER_SEC / 6;
     while (clock() < end || (is_last && !poll(&(struct pollfd){.events = POLLIN}, 1, 0)))
         ((void (*)(void))start)();
-    usleep(30000); /* a file's time can be a tick early */
+    usleep(100000); /* a file's time can be a tick early */
 }
 
 static void start_dump(void)
