@@ -87,10 +87,12 @@ foreach name, sources : agents
   is_attached = name.endswith('_attached')
   sees_memory = name.contains('memory')
   agent = shared_library(
-    name + '-agent', sources, arch_agent_sources,
+    name + '-agent', sources, 'common/libc.c', arch_agent_sources,
     include_directories: includes,
     dependencies: [cc.find_library('dl', required: false), dependency('threads')],
-    c_args: ['-g0', '-ffunction-sections', '-DAGENT_IS_ATTACHED=@0@'.format(is_attached.to_int()),
+    # The checks that some compilers add by default need names that musl lacks.
+    c_args: ['-g0', '-ffunction-sections', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
+             '-DAGENT_IS_ATTACHED=@0@'.format(is_attached.to_int()),
              '-DAGENT_SEES_MEMORY=@0@'.format(sees_memory.to_int())],
     link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--gc-sections']
       + (sees_memory and not is_attached ? ['-Wl,-z,initfirst'] : []),

@@ -10,6 +10,9 @@
 
 #include "arch/host.h"
 
+/* Or the linker would make an agent need glibc's loader by name, and musl would refuse it. */
+__asm__(".weak __tls_get_addr");
+
 #define KERNEL_PADDED(number, a, b, c, d, e, f, ...)                                               \
     machine_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define KERNEL(...) KERNEL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

@@ -7,7 +7,9 @@ enum { STEP_LIMIT = 20000, FORK_LIMIT = 256, LONGEST_EPILOGUE = 12, CALL_ALIGNME
 struct analysis {
     instruction_runner *run;
     const struct code_stretch *stretch;
-    VEC(struct code_path) forks;
+    uint64_t goal; /* 0 for a return */
+    /* A call may never return, so the paths that have passed one more wait for all the others. */
+    VEC(struct code_path) forks, after_calls;
     struct map visited;
 };
 
@@ -117,6 +119,32 @@ static bool make_row(struct code_path *path, struct frame_row *row)
     return row->cfa.kind != RECOVER_UNDEFINED;
 }
 
+/* For a path that began with the function. Whatever it has not saved, it has not changed. */
+static bool make_row_from_start(struct code_path *path, struct frame_row *row)
+{
+    const struct arch *arch = path->arch;
+    struct value sp = path->registers[arch->sp];
+    struct value cfa = {.kind = SUM, .base = arch->sp, .offset = arch->call_size};
+    if (sp.kind != SUM || sp.base != arch->sp || sp.offset >= 0 || sp.offset < INT32_MIN ||
+        (cfa.offset - sp.offset) % CALL_ALIGNMENT)
+        return false;
+    *row = (struct frame_row){
+        .cfa = {.kind = RECOVER_IS_REGISTER, .base = arch->sp, .offset = cfa.offset - sp.offset}};
+    if (arch->call_size)
+        row->registers[arch->pc] =
+            (struct recovery){.kind = RECOVER_AT_CFA, .offset = -arch->call_size};
+    for (const struct store *store = path->stores; store < path->stores + path->store_count;
+         store++) {
+        unsigned saved = store->value.base == arch->return_column ? arch->pc : store->value.base;
+        if (store->place.base == arch->sp && store->value.kind == SUM && !store->value.offset &&
+            saved != arch->sp && arch->kept_by_calls >> saved & 1)
+            row->registers[saved] = recovery_of(
+                (struct value){.kind = LOADED, .base = arch->sp, .offset = store->place.offset},
+                cfa);
+    }
+    return row->registers[arch->pc].kind == RECOVER_AT_CFA;
+}
+
 static bool is_inside(const struct code_stretch *stretch, uint64_t address)
 {
     return address >= stretch->start && address < stretch->end;
@@ -125,28 +153,35 @@ static bool is_inside(const struct code_stretch *stretch, uint64_t address)
 /* Goes forward where there is a choice, since that leaves loops and skips unrolled ones. */
 static void fork_path(struct analysis *analysis, struct code_path *path, uint64_t target)
 {
-    if (!is_inside(analysis->stretch, target) || analysis->forks.count == FORK_LIMIT)
+    if (!is_inside(analysis->stretch, target) || analysis->forks.count >= FORK_LIMIT)
         return;
     vec_push(&analysis->forks, *path);
     vec_last(&analysis->forks)->address = MIN(path->address, target);
     path->address = MAX(path->address, target);
 }
 
-/* True if the path ends in a return or a tail call. */
+/* True if the path gets to the goal. A tail call counts as a return. */
 static bool follow(struct analysis *analysis, struct code_path *path)
 {
     const struct code_stretch *stretch = analysis->stretch;
     while (is_inside(stretch, path->address) && analysis->visited.count <= STEP_LIMIT &&
            !map_insert(&analysis->visited, path->address)->value++) {
         uint64_t target;
+        if (path->address == analysis->goal)
+            return true;
         enum turn turn =
             analysis->run(path, elf_file_bytes_at(stretch->file, path->address), &target);
         if (turn == TURN_RETURN || turn == TURN_DEAD_END)
-            return turn == TURN_RETURN;
+            return turn == TURN_RETURN && !analysis->goal;
+        if (turn == TURN_CALL) {
+            if (analysis->after_calls.count < FORK_LIMIT)
+                vec_push(&analysis->after_calls, *path);
+            return false;
+        }
         if (turn == TURN_FORK)
             fork_path(analysis, path, target);
         else if (turn == TURN_JUMP && !is_inside(stretch, target))
-            return stretch->may_tail_call;
+            return stretch->may_tail_call && !analysis->goal;
         else if (turn == TURN_JUMP)
             path->address = target;
     }
@@ -161,22 +196,41 @@ static struct code_path path_from(const struct code_stretch *stretch, uint64_t a
     return path;
 }
 
+static bool search(struct analysis *analysis, struct code_path path, struct frame_row *row)
+{
+    vec_push(&analysis->forks, path);
+    bool found = false;
+    while (!found && (analysis->forks.count || analysis->after_calls.count)) {
+        if (!analysis->forks.count) {
+            vec_for_each (waiting, &analysis->after_calls)
+                vec_push(&analysis->forks, *waiting);
+            analysis->after_calls.count = 0;
+        }
+        path = analysis->forks.items[--analysis->forks.count];
+        found = follow(analysis, &path) &&
+                (analysis->goal ? make_row_from_start : make_row)(&path, row);
+    }
+    vec_deinit(&analysis->forks);
+    vec_deinit(&analysis->after_calls);
+    map_deinit(&analysis->visited);
+    return found;
+}
+
 bool analyse_to_return(instruction_runner *run, const struct code_stretch *stretch,
                        uint64_t address, bool is_return_address, struct frame_row *row)
 {
-    struct analysis analysis = {.run = run, .stretch = stretch};
     struct code_path path = path_from(stretch, address);
     if (is_return_address)
         path_pass_call(&path);
-    vec_push(&analysis.forks, path);
-    bool found = false;
-    while (!found && analysis.forks.count) {
-        path = analysis.forks.items[--analysis.forks.count];
-        found = follow(&analysis, &path) && make_row(&path, row);
-    }
-    vec_deinit(&analysis.forks);
-    map_deinit(&analysis.visited);
-    return found;
+    return search(&(struct analysis){.run = run, .stretch = stretch}, path, row);
+}
+
+bool analyse_from_start(instruction_runner *run, const struct code_stretch *stretch, uint64_t start,
+                        uint64_t return_address, struct frame_row *row)
+{
+    return start &&
+           search(&(struct analysis){.run = run, .stretch = stretch, .goal = return_address},
+                  path_from(stretch, start), row);
 }
 
 bool analyse_epilogue(instruction_runner *run, const struct code_stretch *function,
@@ -186,7 +240,7 @@ bool analyse_epilogue(instruction_runner *run, const struct code_stretch *functi
     enum turn turn = TURN_NONE;
     uint64_t target;
     for (int count = 0; count < LONGEST_EPILOGUE && turn == TURN_NONE; count++)
-        turn = is_inside(function, path.address) && path.at_last_call.kind == UNKNOWN
+        turn = is_inside(function, path.address)
                    ? run(&path, elf_file_bytes_at(function->file, path.address), &target)
                    : TURN_DEAD_END;
     return turn == TURN_RETURN && make_row(&path, row);

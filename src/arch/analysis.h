@@ -10,6 +10,7 @@
 /* Beside the registers: two values that the stack pointer may take, and the number 0. */
 enum { BASE_ALIGNED = REGISTER_COUNT, BASE_RELOADED, BASE_ZERO, NO_REGISTER };
 enum { PATH_STORE_LIMIT = 24 };
+enum { FARTHEST_START = 4096 }; /* bytes before a call at which its function is sought */
 
 struct value {
     enum { UNKNOWN, SUM, LOADED } kind; /* base + offset, or the word there */
@@ -37,13 +38,20 @@ void path_set(struct code_path *path, unsigned number, struct value value);
 void path_pass_call(struct code_path *path);
 
 /* A jump through the table of a linker's stub counts as a return. */
-enum turn { TURN_NONE, TURN_FORK, TURN_JUMP, TURN_RETURN, TURN_DEAD_END };
+enum turn { TURN_NONE, TURN_CALL, TURN_FORK, TURN_JUMP, TURN_RETURN, TURN_DEAD_END };
 
 /* Does what the first instruction of `code` does, but for a return, and moves the path past it. */
 typedef enum turn instruction_runner(struct code_path *path, struct cursor code, uint64_t *target);
 
 bool analyse_to_return(instruction_runner *run, const struct code_stretch *stretch,
                        uint64_t address, bool is_return_address, struct frame_row *row);
-/* The same, only where a few instructions lead straight to the return, so that it cannot err. */
+/*
+ * For a call in a function that never returns, such as musl's callers of main and of a thread's
+ * function. It follows the code from `start` instead, to see how that has made the frame.
+ */
+bool analyse_from_start(instruction_runner *run, const struct code_stretch *stretch, uint64_t start,
+                        uint64_t return_address, struct frame_row *row);
+/* Like analyse_to_return, but only where a few instructions lead straight to the return, so that it
+ * cannot err. */
 bool analyse_epilogue(instruction_runner *run, const struct code_stretch *function,
                       uint64_t address, struct frame_row *row);

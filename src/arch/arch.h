@@ -79,7 +79,7 @@ struct arch {
     /* Appends the address of each instruction that puts the address `data` in a register. */
     void (*find_references)(const struct elf_file *file, uint64_t data, u64_vec *found);
     code_test *follows_call;   /* a call ends here, as one must for this to be a return address */
-    code_test *is_context_end; /* nothing called a coroutine */
+    code_test *is_context_end; /* what a coroutine or a thread returns to, with no caller */
     code_test *follows_clone;  /* just after the system call, from which a new thread gets 0 */
     /* Fills `row` if `address` is in the code to which signal handlers return. */
     bool (*find_signal_return)(const struct elf_file *file, uint64_t address,
@@ -87,7 +87,7 @@ struct arch {
     /* Where compilers may leave epilogues undescribed, fills `row` in one. May be NULL. */
     bool (*find_epilogue)(const struct code_stretch *function, uint64_t address,
                           struct frame_row *row);
-    /* Follows the code from `address` to a return, to see how that restores the registers. */
+    /* Follows the code from `address` to a return, or else from its start, to find its frame. */
     bool (*analyse)(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
                     struct frame_row *row);
     /* From SP to the CFA at `address`, in a function with a frame pointer; 0 if that varies. */

@@ -64,3 +64,23 @@ bool code_is_entry_point(const struct arch *arch, const struct elf_file *file, u
     }
     return true;
 }
+
+uint64_t code_find_end(const struct elf_file *file, uint64_t start, uint64_t limit)
+{
+    enum { LONGEST_SEARCH = 16 << 10 };
+    struct code_walk walk = code_walk_over(file, start, MIN(limit, start + LONGEST_SEARCH));
+    for (uint64_t farthest = start; code_walk_step(&walk);) {
+        const struct instruction *last = &walk.instruction;
+        if (last->flow == FLOW_JUMP_IF && last->target < limit)
+            farthest = MAX(farthest, last->target);
+        bool leaves = last->target < walk.next || last->target >= limit;
+        if (last->flow == FLOW_JUMP && !leaves)
+            farthest = MAX(farthest, last->target);
+        if ((last->flow == FLOW_RETURN || (last->flow == FLOW_JUMP && !last->indirect)) &&
+            walk.next > farthest)
+            return walk.next;
+        if (last->flow == FLOW_JUMP && last->indirect)
+            break;
+    }
+    return limit;
+}

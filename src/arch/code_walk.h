@@ -21,3 +21,5 @@ uint64_t code_run_length(const struct elf_file *file, uint64_t first, uint64_t l
 bool code_can_branch(const struct elf_file *file, uint64_t from, uint64_t to, bool *is_return);
 /* Whether control runs straight from the file's entry point to `address`. */
 bool code_is_entry_point(const struct arch *arch, const struct elf_file *file, uint64_t address);
+/* Where the function at `start` ends, as far as its jumps show; at `limit` at the latest. */
+uint64_t code_find_end(const struct elf_file *file, uint64_t start, uint64_t limit);

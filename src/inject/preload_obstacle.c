@@ -33,6 +33,7 @@ static const char *find_after(const char *file, size_t size, const char *text)
     return found ? found + strlen(text) : NULL;
 }
 
+#ifdef __GLIBC__
 /* Until 2.33, the loader's usual name was a link to a file such as ld-2.28.so. */
 static long minor_version_in_name(const char *path)
 {
@@ -43,15 +44,25 @@ static long minor_version_in_name(const char *path)
 }
 
 /* glibc's loader has held the text for its --version since 2.33. */
-static const char *library_obstacle(const char *path, const char *file, size_t size)
+static const char *glibc_obstacle(const char *path, const char *file, size_t size)
 {
-    if (!find_after(file, size, "GLIBC_PRIVATE"))
-        return find_after(file, size, "musl libc") ? "uses musl, not glibc"
-                                                   : "has a loader that is not glibc's";
     const char *minor = find_after(file, size, " release version 2.");
     bool is_stated = minor && memchr(minor, '.', file + size - minor);
     long version = is_stated ? strtol(minor, NULL, 10) : minor_version_in_name(path);
     return version >= __GLIBC_MINOR__ ? NULL : "uses an older glibc than corecut was built for";
+}
+#else
+#define glibc_obstacle(path, file, size) "uses glibc, and corecut was built for musl"
+#endif
+
+static const char *library_obstacle(const char *path UNUSED, const char *file, size_t size)
+{
+    if (find_after(file, size, "GLIBC_PRIVATE"))
+        return glibc_obstacle(path, file, size);
+    if (!find_after(file, size, "musl libc"))
+        return "has a loader that is not glibc's or musl's";
+    /* This is the newest function that the agents call. */
+    return find_after(file, size, "gettid") ? NULL : "uses a musl older than 1.2.2";
 }
 
 static const char *loader_obstacle(const char *path)

@@ -7,7 +7,8 @@
 
 /*
  * Goes before an agent's path where nobody can look at the program that will load it. glibc
- * expands $LIB, and the dots lead back to the root. musl finds no such file, and says nothing.
+ * expands $LIB, and the dots lead back to the root. musl, which may be too old for the agent,
+ * finds no such file and says nothing.
  */
 #define PRELOAD_GLIBC_ONLY "/$LIB/../../../.."
 

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "arch/arch.h"
+#include "arch/code_walk.h"
 #include "base/alloc.h"
 #include "object/dwarf/dwarf_ahead.h"
 #include "object/elf_symbols.h"
@@ -285,7 +285,11 @@ static bool find_bounded(struct binary *binary, uint64_t offset, struct binary_f
     bool is_described = frame_table_find(table, address, &entry);
     if (!is_described)
         frame_table_find_gap(table, address, &entry.start, &entry.end);
-    if (is_named && function->address >= entry.start) {
+    const struct elf_file *file = binary_file(binary);
+    if (is_named && !is_described && file && file->is_64_bit && arch_of(file->machine))
+        entry.end = code_find_end(file, function->address,
+                                  MIN(entry.end, function->address + function->size));
+    if (is_named && function->address >= entry.start && address < entry.end) {
         function->size = MIN(function->size, entry.end - function->address);
         return true;
     }

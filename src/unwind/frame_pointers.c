@@ -21,6 +21,21 @@ uint64_t direct_callee(struct walk *walk, uint64_t return_address)
     return is_direct ? call.target + code->bias : 0;
 }
 
+/*
+ * Where calls push nothing, a link may lie anywhere in its frame, so it does not tell the caller's
+ * SP. The caller's rule does, since that says where its own link is. Returns the SP.
+ */
+static uint64_t place_by_link(const struct walk *walk, struct position *caller)
+{
+    struct machine *machine = &caller->machine;
+    int64_t height;
+    if (rule_find_link(walk->cache, machine->arch, &caller->rule, &height) &&
+        registers_have(&machine->registers, machine->arch->fp) &&
+        MACHINE_REGISTER(machine, fp) - height - MACHINE_REGISTER(machine, sp) <= INT32_MAX)
+        MACHINE_REGISTER(machine, sp) = MACHINE_REGISTER(machine, fp) - height;
+    return MACHINE_REGISTER(machine, sp);
+}
+
 bool follow_link(struct walk *walk, const struct position *callee, struct position *caller,
                  uint64_t *cfa)
 {
@@ -36,8 +51,12 @@ bool follow_link(struct walk *walk, const struct position *callee, struct positi
                                 .saved = {{.number = arch->fp, .words_from_cfa = -2}}};
     linked.machine.registers.known &= ~arch->kept_by_calls | REGISTER_BIT(arch->fp) |
                                       REGISTER_BIT(arch->sp) | REGISTER_BIT(arch->pc);
-    return MACHINE_REGISTER(&linked.machine, fp) % word == 0 &&
-           walk_step_by_rule(walk, &linked, caller, cfa) == STEP_TAKEN;
+    if (MACHINE_REGISTER(&linked.machine, fp) % word ||
+        walk_step_by_rule(walk, &linked, caller, cfa) != STEP_TAKEN)
+        return false;
+    if (!arch->call_size)
+        *cfa = place_by_link(walk, caller);
+    return true;
 }
 
 /*
@@ -63,10 +82,12 @@ static bool is_next_link(struct walk *walk, const struct position *callee, uint6
     uint64_t sp = MACHINE_REGISTER(&machine, sp);
     uint64_t link = MACHINE_REGISTER(&machine, fp);
     uint64_t pc = MACHINE_REGISTER(&machine, pc);
-    if (link - sp > LARGEST_SEARCH)
+    /* A leaf may have left its own in the link register. */
+    if (link - sp > LARGEST_SEARCH || (!machine.arch->call_size && !callee->is_return_address))
         return false;
     for (uint64_t at = sp, word; at < link; at += machine.arch->word_size)
-        if (!machine_read_word(&machine, at, &word) || may_return_to(walk, word, entry, pc))
+        if (!machine_read_word(&machine, at, &word) ||
+            may_return_to(walk, walk_without_signature(walk, word), entry, pc))
             return false;
     return true;
 }

@@ -3,6 +3,7 @@ core_sources += files(
   'expression.c',
   'frame_pointers.c',
   'go.c',
+  'missing_registers.c',
   'outer/memory.c',
   'rule.c',
   'unwind.c',

@@ -6,6 +6,7 @@
 
 /* About 16 MB in all. A cache that gets this far starts afresh. */
 enum { RULE_LIMIT = 200000, ROW_LIMIT = 16384 };
+enum { STACK_ALIGNMENT = 16 };
 
 void rule_cache_deinit(struct rule_cache *cache)
 {
@@ -51,6 +52,18 @@ static enum rule_kind compile(struct rule_cache *cache, const struct arch *arch,
     return RULE_ROW;
 }
 
+/* glibc's lazy binder on AArch64 leaves out what the linker's stub has pushed for it. */
+static void raise_cfa(struct frame_row *row, int64_t bytes)
+{
+    if (row->cfa.kind != RECOVER_IS_REGISTER)
+        return;
+    row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + bytes);
+    for (unsigned number = 0; number < REGISTER_COUNT; number++)
+        if (row->registers[number].kind == RECOVER_AT_CFA)
+            row->registers[number].offset =
+                (int64_t)((uint64_t)row->registers[number].offset - bytes);
+}
+
 static bool find_row(const struct arch *arch, const struct frame_entry *entry, uint64_t address,
                      struct frame_row *row)
 {
@@ -63,6 +76,8 @@ static bool find_row(const struct arch *arch, const struct frame_entry *entry, u
     if (link.kind == RECOVER_UNCHANGED && column != arch->pc)
         link = (struct recovery){.kind = RECOVER_IS_REGISTER, .base = column};
     row->registers[arch->pc] = link;
+    if (!arch->call_size && link.kind == RECOVER_AT_CFA && (uint64_t)link.offset < STACK_ALIGNMENT)
+        raise_cfa(row, STACK_ALIGNMENT);
     return true;
 }
 
@@ -124,7 +139,8 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
         rule->is_not_called = true;
         return arch->is_context_end(file, rule->address) ? RULE_ROOT : RULE_NO_CALLER;
     }
-    if (ends_stack || code_is_entry_point(arch, file, inside))
+    if (ends_stack || code_is_entry_point(arch, file, inside) ||
+        (is_return_address && !rule->is_described && arch->is_context_end(file, rule->address)))
         return RULE_ROOT;
     struct code_stretch function = {.file = file, .start = entry.start, .end = entry.end};
     if (rule->use & AT_END_OF_CHAIN)
@@ -169,4 +185,24 @@ const struct rule *rule_cache_get(struct rule_cache *cache, const struct arch *a
     hash_index_add(&cache->index, hash, cache->rules.count);
     vec_push(&cache->rules, rule);
     return vec_last(&cache->rules);
+}
+
+bool rule_find_link(const struct rule_cache *cache, const struct arch *arch,
+                    const struct rule *rule, int64_t *height)
+{
+    int word = (int)arch->word_size;
+    if (rule->kind == RULE_ROW) {
+        const struct frame_row *row = &cache->rows.items[rule->row];
+        const struct recovery *fp = &row->registers[arch->fp], *pc = &row->registers[arch->pc];
+        *height = (int64_t)((uint64_t)row->cfa.offset + fp->offset);
+        return row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base == arch->sp &&
+               fp->kind == RECOVER_AT_CFA && pc->kind == RECOVER_AT_CFA &&
+               (uint64_t)pc->offset - fp->offset == arch->word_size;
+    }
+    *height = (int64_t)rule->cfa_offset + rule->return_offset - word;
+    for (size_t i = 0; rule->kind == RULE_COMPACT && i < rule->saved_count; i++)
+        if (rule->saved[i].number == arch->fp)
+            return rule->cfa_register == arch->sp &&
+                   (rule->saved[i].words_from_cfa + 1) * word == rule->return_offset;
+    return false;
 }

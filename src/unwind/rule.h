@@ -56,5 +56,8 @@ void rule_cache_deinit(struct rule_cache *cache);
 /* `code` must have a file for `arch`. The result lasts until the next call. */
 const struct rule *rule_cache_get(struct rule_cache *cache, const struct arch *arch,
                                   const struct loaded_code *code, uint64_t pc, unsigned use);
+/* Whether the frame holds the frame pointer just below the return address, and how far above SP. */
+bool rule_find_link(const struct rule_cache *cache, const struct arch *arch,
+                    const struct rule *rule, int64_t *height);
 /* Runs the entry's instructions up to `address`. False if they are damaged. */
 bool cfi_find_row(const struct frame_entry *entry, uint64_t address, struct frame_row *row);

@@ -38,6 +38,11 @@ const struct loaded_code *walk_find_code(struct walk *walk, uint64_t address)
     return find_code(walk, address);
 }
 
+uint64_t walk_without_signature(struct walk *walk, uint64_t address)
+{
+    return without_signature(walk, address);
+}
+
 bool walk_switch_stacks(struct walk *walk)
 {
     return ++walk->switches <= SWITCH_LIMIT;
@@ -248,40 +253,6 @@ int walk_step_by_rule(struct walk *walk, struct position *callee, struct positio
     return caller->rule.kind == RULE_NO_CALLER ? UNWIND_BAD_FRAME : STEP_TAKEN;
 }
 
-/* Whether the instruction before a return address calls the function that holds `pc` by name. */
-static bool calls_directly(struct walk *walk, uint64_t return_address, uint64_t pc)
-{
-    uint64_t target = direct_callee(walk, return_address);
-    const struct loaded_code *code = find_code(walk, pc);
-    struct frame_entry function;
-    return target && frame_table_find(code->frames, pc - code->bias, &function) &&
-           target - code->bias == function.start;
-}
-
-/*
- * /proc shows a sleeping thread's SP and pc, but not its frame pointer. The code tells the size of
- * most frames. One that varies, as with alloca, ends where a call of this very function returns.
- */
-static void do_without_frame_pointer(struct walk *walk, struct position *position)
-{
-    enum { LARGEST_SEARCH = 64 << 10 };
-    struct machine *machine = &position->machine;
-    walk_find_rule(walk, position, WITHOUT_FRAME_POINTER);
-    if (position->rule.cfa_register != machine->arch->fp)
-        return;
-    uint64_t sp = MACHINE_REGISTER(machine, sp);
-    uint64_t pc = MACHINE_REGISTER(machine, pc) - position->is_return_address;
-    uint64_t word;
-    for (uint64_t fp = ROUND_UP(sp, 2 * WORD);
-         fp - sp < LARGEST_SEARCH && stack_copy_read(machine->stacks, fp + WORD, &word, WORD);
-         fp += 2 * WORD) {
-        if (calls_directly(walk, word, pc)) {
-            registers_set(&machine->registers, machine->arch->fp, fp);
-            return;
-        }
-    }
-}
-
 static bool is_root(const struct position *position)
 {
     const struct registers *registers = &position->machine.registers;
@@ -300,10 +271,8 @@ static int step(struct walk *walk, struct position *callee, struct position *cal
     if (UNLIKELY(callee->rule.go_role >= GO_SWITCHES))
         return step_across_go_stacks(walk, callee, caller, frame);
     uint64_t *cfa = &frame->cfa;
-    unsigned fp = callee->machine.arch->fp;
-    if (callee->rule.kind == RULE_COMPACT && callee->rule.is_described &&
-        callee->rule.cfa_register == fp && !registers_have(&callee->machine.registers, fp))
-        do_without_frame_pointer(walk, callee);
+    if (callee->rule.is_described)
+        find_missing_registers(walk, callee);
     int outcome = walk_step_by_rule(walk, callee, caller, cfa);
     if (LIKELY(outcome == STEP_TAKEN))
         return outcome;

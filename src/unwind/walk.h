@@ -33,6 +33,7 @@ enum { STEP_TAKEN = -1 };
 /* unwind.c */
 /* NULL where no code is mapped. The result lasts until the next call on `walk`. */
 const struct loaded_code *walk_find_code(struct walk *walk, uint64_t address);
+uint64_t walk_without_signature(struct walk *walk, uint64_t address);
 void walk_find_rule(struct walk *walk, struct position *position, unsigned use);
 /* Sets `*cfa` if it gets that far. */
 int walk_step_by_rule(struct walk *walk, struct position *callee, struct position *caller,
@@ -49,6 +50,10 @@ bool follow_link(struct walk *walk, const struct position *callee, struct positi
 /* For a frame whose rule ended in `failure`, which is the result if the link is of no help. */
 int step_by_frame_pointer(struct walk *walk, const struct position *callee, struct position *caller,
                           int failure, struct native_frame *frame);
+
+/* missing_registers.c */
+/* Fills in a register that the frame's rule needs and that is not known, if the stack shows it. */
+void find_missing_registers(struct walk *walk, struct position *position);
 
 /* go.c */
 /* For a rule whose role is GO_SWITCHES or a later one. */

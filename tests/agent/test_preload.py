@@ -1,6 +1,7 @@
 """Which programs the two agents follow, and that the others run unharmed."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -19,7 +20,7 @@ from support.unprivileged import open_folder, run_unprivileged
 EXECS = "execl execlp execle execv execve execvp execvpe fexecve execveat".split()
 WAYS = [*EXECS, "posix_spawn", "posix_spawnp", "system", "popen", "wordexp"]
 TOOLS = {"cpudist": ["cpudist", "-o", "calls"], "sampler": ["record", "-q", "--method", "agent"]}
-LOADER = Path("/lib64/ld-linux-x86-64.so.2")
+LOADER = next(Path("/usr/lib").glob(f"{os.uname().machine}-linux-gnu/ld-linux*"), None)
 HELLO = '#include <stdio.h>\nint main(void) { return puts("unharmed") < 0; }'
 # Needs no C library, so any loader can run it.
 BARE_HELLO = """
@@ -30,10 +31,10 @@ void _start(void) {
 }
 """
 OBSTACLES = {
-    "musl": "uses musl",
+    "musl": "uses a musl older than",
     "32-bit": "is a 32-bit program",
     "old": "uses an older glibc",
-    "foreign": "has a loader that is not glibc's",
+    "foreign": "has a loader that is not glibc's or musl's",
 }
 # Prints whether an agent is in its process.
 SHOW_AGENT = "grep -qs corecut-agent /proc/self/maps && echo loaded || echo absent"
@@ -54,21 +55,23 @@ def compiled(folder, name, source, *flags, **options):
     return build(folder / f"{name}.c", folder / name, *flags, **options)
 
 
-def with_edited_loader(folder, name, pattern, replacement):
+def with_edited_loader(folder, name, pattern, replacement, original=LOADER, **options):
     """A program whose loader is a copy of this machine's, with some text changed."""
-    loader = Path(shutil.copy(LOADER, folder / f"{name}.so"))
+    loader = Path(shutil.copy(original, folder / f"{name}.so"))
     edited, count = re.subn(pattern, replacement, loader.read_bytes())
     assert count
     loader.write_bytes(edited)
     source = HELLO.replace('"unharmed"', 'getenv("LD_PRELOAD") ? "preloaded" : "unharmed"')
-    return compiled(folder, name, "#include <stdlib.h>\n" + source, f"-Wl,-I,{loader}")
+    return compiled(folder, name, "#include <stdlib.h>\n" + source, f"-Wl,-I,{loader}", **options)
 
 
 @pytest.fixture(scope="module", params=OBSTACLES)
 def unsuitable(request, folder):
     name = request.param
     if name == "musl":
-        return compiled(folder, name, HELLO, compiler="musl-gcc")
+        need_tool("musl-gcc")
+        (musl,) = Path("/lib").glob("ld-musl-*.so.1")
+        return with_edited_loader(folder, name, b"gettid", b"getted", musl, compiler="musl-gcc")
     if name == "old":
         return with_edited_loader(folder, name, rb"(?<=release version 2\.)\d\d", b"33")
     if name == "foreign":

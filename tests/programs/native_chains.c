@@ -92,6 +92,7 @@ KEPT static void run_thread(void)
     pthread_join(thread, NULL);
 }
 
+#ifdef __GLIBC__ /* musl has no contexts */
 KEPT static void in_context(void)
 {
     burn();
@@ -108,6 +109,9 @@ KEPT static void run_context(void)
     makecontext(&away, in_context, 0);
     swapcontext(&home, &away);
 }
+#else
+#define run_context abort
+#endif
 
 KEPT static void second_hop(void)
 {

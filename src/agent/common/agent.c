@@ -1,22 +1,25 @@
 #include "agent/common/agent.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "agent/common/libc.h"
 #include "arch/agent.h"
-#include "base/text.h"
 
 extern struct real_function __start_real_functions[] __attribute__((visibility("hidden")));
 extern struct real_function __stop_real_functions[] __attribute__((visibility("hidden")));
 
+/* For a program that has looked for a function that its libc lacks, and found the wrapper. */
+static long is_missing(void)
+{
+    errno = ENOSYS;
+    return -1;
+}
+
 void *real_function_find(struct real_function *real)
 {
-    /* Before glibc 2.36, dlsym finds the version that is kept for programs older than this one. */
-    bool has_two_versions = text_equals(real->name, "pthread_cond_wait") ||
-                            text_equals(real->name, "pthread_cond_timedwait");
-    void *found = has_two_versions ? dlvsym(RTLD_NEXT, real->name, "GLIBC_2.3.2") : NULL;
-    real->address = found ?: dlsym(RTLD_NEXT, real->name);
+    real->address = libc_next_function(real->name) ?: (void *)is_missing;
     return real->address;
 }
 

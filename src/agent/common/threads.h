@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/common/channel/writer.h"
+#include "agent/common/libc.h"
 #include "agent/common/own_memory.h"
 
 struct agent_thread {
@@ -22,7 +23,6 @@ static inline void thread_note_main_stack(struct agent_thread *thread)
 {
     /* The kernel maps nothing else this close to the top of the main thread's stack. */
     enum { MAIN_STACK_GAP = 128 << 20 };
-    extern void *__libc_stack_end;
-    thread->stack_top = (uint64_t)__libc_stack_end + sizeof(uint64_t);
+    thread->stack_top = libc_main_stack_top();
     thread->stack_size = MAIN_STACK_GAP;
 }

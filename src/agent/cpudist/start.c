@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "agent/common/agent.h"
+#include "agent/common/libc.h"
 #include "agent/cpudist/hooks/hooks.h"
 #include "agent/cpudist/hooks/opcode_tracing.h"
 #include "agent/cpudist/python/code_notes.h"
@@ -43,7 +44,7 @@ static void prepare_process(void)
 {
     timers_prepare();
     timer_store_open();
-    pthread_atfork(NULL, NULL, recover_in_child);
+    libc_on_fork(recover_in_child);
 }
 
 static void start_timing(void)
@@ -139,9 +140,8 @@ static void wait_for_interpreter(void *library)
 /* The library is then kept loaded, since we hold its functions. */
 static void look_for_interpreter(const void *code)
 {
-    Dl_info found;
-    struct link_map *object;
-    if (!dladdr1(code, &found, (void **)&object, RTLD_DL_LINKMAP) || !*object->l_name)
+    const struct link_map *object = libc_library_at(code);
+    if (!object)
         return;
     void *library = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
     if (!library)

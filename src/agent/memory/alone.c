@@ -5,6 +5,7 @@
 
 #include "agent/common/agent.h"
 #include "agent/common/channel/mappings.h"
+#include "agent/common/libc.h"
 #include "agent/common/process.h"
 #include "agent/common/shared.h"
 #include "agent/memory/block_board.h"
@@ -24,7 +25,7 @@ static bool open_channel(const char *address)
     if (!channel)
         return false;
     if (!process.channel)
-        pthread_atfork(NULL, NULL, begin_process);
+        libc_on_fork(begin_process);
     process.settings = channel->settings;
     process.channel = channel;
     begin_process();

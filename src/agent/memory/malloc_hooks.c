@@ -1,7 +1,7 @@
 /* Stands in for the malloc family, and for what jemalloc, tcmalloc and mimalloc add to it. */
-#include <dlfcn.h>
 #include <errno.h>
 
+#include "agent/common/libc.h"
 #include "agent/memory/blocks.h"
 #include "agent/memory/hooks.h"
 
@@ -63,9 +63,15 @@ static void hook_free(void *block)
         real.free(block);
 }
 
+/* musl builds these on malloc and aligned_alloc, whose hooks have counted the block already. */
+static void *count_unless_nested(void *block, size_t size, const void *caller)
+{
+    return libc_is_musl() && !allocator_end ? block : block_count(block, size, caller);
+}
+
 static void *hook_calloc(size_t count, size_t size)
 {
-    return block_count(REAL(calloc, count, size), count * size, CALLER);
+    return count_unless_nested(REAL(calloc, count, size), count * size, CALLER);
 }
 
 static inline void *reallocate(reallocator *function, void *block, size_t size, size_t third,
@@ -98,7 +104,7 @@ static int hook_posix_memalign(void **block, size_t alignment, size_t size)
     int failure = real.posix_memalign || hooks_find_real()
                       ? real.posix_memalign(block, alignment, size)
                       : ENOMEM;
-    block_count(failure ? NULL : *block, size, CALLER);
+    count_unless_nested(failure ? NULL : *block, size, CALLER);
     return failure;
 }
 
@@ -109,12 +115,12 @@ static void *hook_aligned_alloc(size_t alignment, size_t size)
 
 static void *hook_memalign(size_t alignment, size_t size)
 {
-    return block_count(REAL(memalign, alignment, size), size, CALLER);
+    return count_unless_nested(REAL(memalign, alignment, size), size, CALLER);
 }
 
 static void *hook_valloc(size_t size)
 {
-    return block_count(REAL(valloc, size), size, CALLER);
+    return count_unless_nested(REAL(valloc, size), size, CALLER);
 }
 
 static void *hook_pvalloc(size_t size)
@@ -139,7 +145,7 @@ const struct hook_list malloc_hooks = {.items = family, .count = COUNT_OF(family
 static void find_next(const struct hook_list *hooks)
 {
     for (size_t i = 0; i < hooks->count; i++)
-        *hooks->items[i].real = dlsym(RTLD_NEXT, hooks->items[i].name);
+        *hooks->items[i].real = libc_next_function(hooks->items[i].name);
 }
 
 bool hooks_find_real(void)

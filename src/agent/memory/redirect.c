@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "agent/common/exports.h"
+#include "agent/common/libc.h"
 #include "arch/agent.h"
 
 struct redirection {
@@ -101,7 +102,7 @@ static bool rebind(const struct link_map *object, const struct hook *hook, bool 
 bool redirect(const struct link_map *object, const struct hook_list *hooks)
 {
     for (const struct hook *hook = hooks->items; hook < hooks->items + hooks->count; hook++) {
-        const struct link_map *owner = object ?: object_defining(_r_debug.r_map, hook->name);
+        const struct link_map *owner = object ?: object_defining(libc_first_object(), hook->name);
         if (owner && !rebind(owner, hook, false))
             return false;
     }
@@ -113,7 +114,7 @@ void redirect_lookups(const struct hook_list *hooks)
 {
     struct redirection redirection = {.fd = open_own_memory()};
     for (const struct hook *hook = hooks->items; hook < hooks->items + hooks->count; hook++) {
-        const struct link_map *owner = object_defining(_r_debug.r_map, hook->name);
+        const struct link_map *owner = object_defining(libc_first_object(), hook->name);
         const Elf64_Sym *symbol = owner ? function_in(owner, hook->name) : NULL;
         if (symbol && owner->l_addr + symbol->st_value == (uint64_t)*hook->real)
             put_word(&redirection, (uint64_t)&symbol->st_value,
@@ -125,7 +126,7 @@ void redirect_lookups(const struct hook_list *hooks)
 void redirect_undo(const struct link_map *object, const struct hook_list *hooks)
 {
     for (const struct hook *hook = hooks->items; hook < hooks->items + hooks->count; hook++) {
-        const struct link_map *owner = object ?: object_defining(_r_debug.r_map, hook->name);
+        const struct link_map *owner = object ?: object_defining(libc_first_object(), hook->name);
         if (owner)
             rebind(owner, hook, true);
     }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/common/agent.h"
+#include "agent/common/libc.h"
 #include "agent/common/process.h"
 #include "agent/memory/blocks.h"
 #include "agent/memory/python_hooks.h"
@@ -45,13 +46,13 @@ static bool redirect_exported(const struct hook_list *hooks)
 /* Returns false if some of the functions cannot be reached. */
 static bool hook_allocator(const struct link_map *allocator)
 {
-    if (allocator == _r_debug.r_map) {
+    if (allocator == libc_first_object()) {
         sampling_note_gap(name_of(allocator), "has a malloc of its own",
                           ", whose blocks are missing and only whose mappings count; link that "
                           "allocator as a shared library");
         return true;
     }
-    if (allocator == object_defining(allocator, "gnu_get_libc_version"))
+    if (allocator == object_defining(allocator, "__libc_start_main"))
         return redirect_exported(&malloc_hooks);
     replacement = allocator;
     dl_iterate_phdr(note_allocator_code, (void *)allocator);
@@ -75,15 +76,15 @@ void memory_start(void)
     blocks_prepare();
     mappings_prepare_tracking();
     if (!has_started)
-        pthread_atfork(NULL, NULL, sampling_begin_process);
+        libc_on_fork(sampling_begin_process);
     sampling_begin_process();
-    const struct link_map *allocator = object_defining(_r_debug.r_map, "malloc");
+    const struct link_map *allocator = object_defining(libc_first_object(), "malloc");
     if (allocator)
         note_if_hidden(allocator);
     if (!allocator || !hook_allocator(allocator) || !redirect_exported(&mapping_hooks))
-        sampling_note_gap(name_of(_r_debug.r_map), "cannot write to /proc/self/mem",
+        sampling_note_gap(name_of(libc_first_object()), "cannot write to /proc/self/mem",
                           ", so some of its allocations are missing");
-    const struct link_map *interpreter = object_defining(_r_debug.r_map, "PyMem_SetAllocator");
+    const struct link_map *interpreter = object_defining(libc_first_object(), "PyMem_SetAllocator");
     if (interpreter)
         python_hooks_set(interpreter);
     has_started = true;
@@ -125,12 +126,12 @@ void memory_note_verdict(const struct preload_verdict *verdict)
  */
 AGENT_EXPORT char *setlocale(int category, const char *locale)
 {
-    Dl_info found;
-    struct link_map *object;
     int old_errno = errno;
-    if (has_started && category == LC_CTYPE &&
-        dladdr1(CALLER, &found, (void **)&object, RTLD_DL_LINKMAP) && python_hooks_set(object))
-        dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (has_started && category == LC_CTYPE) {
+        const struct link_map *library = libc_library_at(CALLER);
+        if (python_hooks_set(library ?: libc_first_object()) && library)
+            dlopen(library->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    }
     errno = old_errno;
     return NEXT(setlocale)(category, locale);
 }

@@ -5,6 +5,7 @@
 
 #include "agent/common/agent.h"
 #include "agent/common/channel/mappings.h"
+#include "agent/common/libc.h"
 #include "agent/common/shared.h"
 #include "agent/sampler/clocks/descriptors.h"
 #include "agent/sampler/lifetime.h"
@@ -141,7 +142,7 @@ static __attribute__((constructor)) void start_once(void)
         process.channel = channel;
         thread_memory_prepare();
         claim_signal();
-        pthread_atfork(NULL, NULL, begin_process);
+        libc_on_fork(begin_process);
         begin_process();
     }
     errno = saved_errno;

@@ -5,10 +5,10 @@
 #include "base/text.h"
 
 enum { STEP = A64_INSTRUCTION_SIZE };
-enum { CALL_RT_SIGRETURN = 139, CALL_CLONE = 220, CALL_CLONE3 = 435 };
+enum { CALL_EXIT = 93, CALL_RT_SIGRETURN = 139, CALL_CLONE = 220, CALL_CLONE3 = 435 };
 
 #define BTI_C 0xd503245fU
-#define MOVE_TO_X0(source) (0xaa0003e0U | (source) << 16)
+#define MOVE_X19_TO_X0 0xaa1303e0U
 
 /* Every linker's stub has: adrp x16, page; ldr x17, [x16, offset] */
 static void find_stubs_in(const struct elf_file *file, const struct elf_section *section,
@@ -70,22 +70,19 @@ static bool follows_call(const struct elf_file *file, uint64_t address)
            call.flow == FLOW_CALL;
 }
 
-static bool is_context_end(const struct elf_file *file, uint64_t address)
-{
-    /* Go's runtime.goexit, just past its start */
-    if (a64_word_at(file, address - STEP) == MOVE_TO_X0(A64_X0) &&
-        follows_call(file, address + STEP))
-        return true;
-    /* glibc's __startcontext */
-    return a64_word_at(file, address) == MOVE_TO_X0(A64_FIRST_PRESERVED);
-}
-
 /* mov x8, #number; svc #0 */
 static bool makes_call(const struct elf_file *file, uint64_t address, uint32_t number)
 {
     return (a64_word_at(file, address) & 0x7fffffff) ==
                (0x52800000 | number << 5 | A64_CALL_NUMBER) &&
            a64_word_at(file, address + STEP) == A64_SVC;
+}
+
+/* glibc's __startcontext, and musl's __clone. */
+static bool is_context_end(const struct elf_file *file, uint64_t address)
+{
+    return (a64_word_at(file, address) == MOVE_X19_TO_X0 && !follows_call(file, address)) ||
+           makes_call(file, address, CALL_EXIT);
 }
 
 static bool follows_clone(const struct elf_file *file, uint64_t address)
@@ -108,6 +105,19 @@ static bool find_signal_return(const struct elf_file *file, uint64_t address, st
         row->registers[i] =
             (struct recovery){.kind = RECOVER_AT_CFA, .offset = SAVED_REGISTERS_OFFSET + 8 * i};
     return true;
+}
+
+/* Go saves the link register at the bottom of a frame, and the frame pointer just below that. */
+static void go_row(uint32_t frame_size, struct frame_row *row)
+{
+    *row = (struct frame_row){
+        .cfa = {.kind = RECOVER_IS_REGISTER, .base = A64_SP, .offset = frame_size},
+        .registers[A64_PC] = {.kind = RECOVER_IS_REGISTER, .base = A64_LR}};
+    if (!frame_size)
+        return;
+    int64_t bottom = -(int64_t)frame_size;
+    row->registers[A64_PC] = (struct recovery){.kind = RECOVER_AT_CFA, .offset = bottom};
+    row->registers[A64_FP] = (struct recovery){.kind = RECOVER_AT_CFA, .offset = bottom - 8};
 }
 
 static const uint8_t perf_registers[A64_REGISTER_COUNT] = {
@@ -144,4 +154,5 @@ const struct arch arch_aarch64 = {
     .find_epilogue = a64_find_epilogue,
     .analyse = a64_analyse,
     .frame_size = a64_frame_size,
+    .go_row = go_row,
 };

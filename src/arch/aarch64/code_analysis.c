@@ -136,7 +136,7 @@ static enum turn run(struct code_path *path, struct cursor code, uint64_t *targe
                                                                               : TURN_DEAD_END;
     case FLOW_CALL:
         path_pass_call(path);
-        return TURN_NONE;
+        return TURN_CALL;
     case FLOW_RETURN:
         if (!BIT(word, 11)) /* retaa names no register */
             path->registers[A64_LR] = get(path, FIRST_SOURCE(word));
@@ -150,10 +150,39 @@ static enum turn run(struct code_path *path, struct cursor code, uint64_t *targe
     }
 }
 
+/* stp or str with `[sp, #-n]!`, or sub sp, sp, #n */
+static bool lowers_stack(uint32_t word)
+{
+    return (word & 0x3be003e0) == 0x29a003e0 || (word & 0x3bf00fe0) == 0x38100fe0 ||
+           (word & 0xff8003ff) == 0xd10003ff;
+}
+
+/* The first of the instructions that have lowered SP most lately, which follow each other closely.
+ */
+static uint64_t find_start(const struct code_stretch *stretch, uint64_t address)
+{
+    enum { LONGEST_PROLOGUE = 16 * A64_INSTRUCTION_SIZE };
+    uint64_t start = 0;
+    for (uint64_t at = address - A64_INSTRUCTION_SIZE;
+         start ? start - at < LONGEST_PROLOGUE : address - at < FARTHEST_START;
+         at -= A64_INSTRUCTION_SIZE) {
+        uint32_t word = a64_word_at(stretch->file, at);
+        struct instruction passed;
+        a64_decode(&word, sizeof word, at, &passed);
+        if (start && passed.flow != FLOW_NEXT)
+            break;
+        if (lowers_stack(word))
+            start = at;
+    }
+    return start;
+}
+
 bool a64_analyse(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
                  struct frame_row *row)
 {
-    return analyse_to_return(run, stretch, address, is_return_address, row);
+    return analyse_to_return(run, stretch, address, is_return_address, row) ||
+           (is_return_address && stretch->may_tail_call &&
+            analyse_from_start(run, stretch, find_start(stretch, address), address, row));
 }
 
 bool a64_find_epilogue(const struct code_stretch *function, uint64_t address, struct frame_row *row)

@@ -99,6 +99,9 @@ static bool follows_call(const struct elf_file *file, uint64_t address)
 
 static bool is_context_end(const struct elf_file *file, uint64_t address)
 {
+    /* musl's __clone: mov %eax, %edi; xor %eax, %eax; mov $SYS_exit, %al; syscall */
+    if (CODE_IS(file, address, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05"))
+        return true;
     if (CODE_IS(file, address, ENDBR64))
         address += 4;
     return CODE_IS(file, address, "\x48\x89\xdc"); /* glibc's __start_context: mov %rbx, %rsp */
@@ -106,8 +109,9 @@ static bool is_context_end(const struct elf_file *file, uint64_t address)
 
 static bool follows_clone(const struct elf_file *file, uint64_t address)
 {
-    /* mov $SYS_clone or $SYS_clone3, %eax; syscall */
-    return CODE_IS(file, address - 7, "\xb8\x38\0\0\0\x0f\x05") ||
+    /* musl's mov %rcx, (%rsi), or mov $SYS_clone or $SYS_clone3, %eax; then syscall */
+    return CODE_IS(file, address - 5, "\x48\x89\x0e\x0f\x05") ||
+           CODE_IS(file, address - 7, "\xb8\x38\0\0\0\x0f\x05") ||
            CODE_IS(file, address - 7, "\xb8\xb3\x01\0\0\x0f\x05");
 }
 

@@ -76,8 +76,6 @@ static void execute(struct code_path *path, const ZydisDecodedInstruction *instr
     } else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
         path_set(path, DWARF_RSP, path->registers[DWARF_RBP]);
         path->registers[DWARF_RBP] = pop(path);
-    } else if (mnemonic == ZYDIS_MNEMONIC_CALL) {
-        path_pass_call(path);
     } else if (mnemonic == ZYDIS_MNEMONIC_MOV) {
         write_operand(path, &operands[0], read_operand(path, &operands[1]));
     } else if (mnemonic == ZYDIS_MNEMONIC_LEA) {
@@ -110,6 +108,9 @@ static enum turn run(struct code_path *path, struct cursor code, uint64_t *targe
     case ZYDIS_MNEMONIC_UD2:
     case ZYDIS_MNEMONIC_HLT:
         return TURN_DEAD_END;
+    case ZYDIS_MNEMONIC_CALL:
+        path_pass_call(path);
+        return TURN_CALL;
     case ZYDIS_MNEMONIC_RET:
         return instruction.operand_count_visible ? TURN_DEAD_END : TURN_RETURN;
     case ZYDIS_MNEMONIC_JMP:
@@ -126,8 +127,28 @@ static enum turn run(struct code_path *path, struct cursor code, uint64_t *targe
     }
 }
 
+/* The last place before `address` that the code around it calls, or takes the address of. */
+static uint64_t find_start(const struct code_stretch *stretch, uint64_t address)
+{
+    enum { REACH = 512 << 10, CALL = 0xe8, LEA = 0x8d, BASE_BITS = 0xc7, FROM_PC = 0x05 };
+    uint64_t first = MAX(stretch->start, address - MIN(address, REACH)), start = 0;
+    struct cursor code = elf_file_bytes_at(stretch->file, first);
+    size_t size = MIN(cursor_left(&code), MIN(stretch->end - first, 2 * REACH));
+    for (const uint8_t *at = code.next + 2; size > 2 && at + 4 <= code.next + size; at++) {
+        if (at[-1] != CALL && (at[-2] != LEA || (at[-1] & BASE_BITS) != FROM_PC))
+            continue;
+        struct cursor operand = cursor_over(at, 4, code.swap);
+        uint64_t target = first + (at + 4 - code.next) + (int32_t)cursor_u32(&operand);
+        if (address - target - 1 < FARTHEST_START)
+            start = MAX(start, target);
+    }
+    return start;
+}
+
 bool x86_analyse(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
                  struct frame_row *row)
 {
-    return analyse_to_return(run, stretch, address, is_return_address, row);
+    return analyse_to_return(run, stretch, address, is_return_address, row) ||
+           (is_return_address && stretch->may_tail_call &&
+            analyse_from_start(run, stretch, find_start(stretch, address), address, row));
 }

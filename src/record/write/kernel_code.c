@@ -48,13 +48,17 @@ void kernel_code_init(struct kernel_code *kernel)
 {
     kernel->table.store = binary_store_create(&(struct binary_store_options){.is_live = true});
     SCOPED(vec_deinit) description_vec found = {0};
-    uint64_t text = running_kernel_symbol("_text");
-    vec_push(&found, (struct mapping_description){.pid = -1,
-                                                  .start = text ? text : HOST_KERNEL_START,
-                                                  .end = HOST_KERNEL_END(text),
-                                                  .file_offset = text,
-                                                  .path = "[kernel.kallsyms]_text",
-                                                  .build_id = running_kernel_build_id(NULL)});
+    /* AArch64's list has only the second. */
+    uint64_t first = running_kernel_symbol("_text");
+    uint64_t text = first ?: running_kernel_symbol("_stext");
+    vec_push(&found,
+             (struct mapping_description){.pid = -1,
+                                          .start = text ? text : HOST_KERNEL_START,
+                                          .end = HOST_KERNEL_END(text),
+                                          .file_offset = text,
+                                          .path = first || !text ? "[kernel.kallsyms]_text"
+                                                                 : "[kernel.kallsyms]_stext",
+                                          .build_id = running_kernel_build_id(NULL)});
     list_modules(&kernel->paths, &found);
     vec_sort(&found, compare_starts);
     vec_for_each (mapping, &found) {

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "agent/common/exports.h"
+#include "agent/common/libc.h"
 #include "agent/common/process.h"
 #include "base/containers/hash.h"
 #include "base/macros.h"
@@ -193,7 +194,7 @@ static bool report_new_objects(struct agent_thread *thread)
     while (reported_count &&
            !is_still_loaded(&thread->pages, &reported[reported_count - 1], &object.link))
         reported_count--;
-    uint64_t node = (uint64_t)(reported_count ? object.link.l_next : _r_debug.r_map);
+    uint64_t node = (uint64_t)(reported_count ? object.link.l_next : libc_first_object());
     for (uint64_t identity; reported_count < MOST_OBJECTS &&
                             (identity = read_link(&thread->pages, node, &object.link));
          node = (uint64_t)object.link.l_next) {
@@ -211,7 +212,7 @@ static bool report_new_objects(struct agent_thread *thread)
 
 void mappings_report_agent(struct agent_thread *thread)
 {
-    const struct link_map *link = _r_debug.r_map;
+    const struct link_map *link = libc_first_object();
     while (link && link->l_ld != _DYNAMIC)
         link = link->l_next;
     if (!link)

@@ -16,11 +16,13 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "agent/common/libc.h"
+
 /*
  * libc keeps this signal for cancelling threads. It lets no program block it, wait for it or
  * handle it, so every signal that a program can use stays its own.
  */
-#define SAMPLING_SIGNAL 32
+#define SAMPLING_SIGNAL (libc_is_musl() ? 33 : 32)
 
 /* What a sample stands for, in ns. */
 struct charge {

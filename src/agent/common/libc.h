@@ -1,0 +1,28 @@
+/*
+ * What differs between glibc and musl. One agent serves both: musl takes glibc's library names for
+ * its own, and refuses only an object that needs glibc's loader, or a function that musl lacks.
+ */
+#pragma once
+
+#include <link.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define IN_ONE_LIBC __attribute__((weak, visibility("default")))
+
+extern struct r_debug *_dl_debug_addr IN_ONE_LIBC;
+
+static inline bool libc_is_musl(void)
+{
+    return &_dl_debug_addr;
+}
+
+/* The program, which heads the loader's list. */
+const struct link_map *libc_first_object(void);
+/* The library that holds this address, or NULL for the program and for other memory. */
+const struct link_map *libc_library_at(const void *address);
+/* An address just above the first thread's frames. */
+uint64_t libc_main_stack_top(void);
+void libc_on_fork(void (*in_child)(void));
+/* The definition that the agent's own hides, or NULL. */
+void *libc_next_function(const char *name);
