@@ -14,6 +14,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DCORECUT_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-semantic-interposition',
   '-Wshadow',
   '-Wstrict-prototypes',
   '-Wmissing-prototypes',

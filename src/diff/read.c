@@ -47,7 +47,8 @@ static struct error *choose_event(const struct run_set *set, const struct profil
 static struct error *load(struct profile *profile, struct diff_inputs *inputs,
                           struct source *source)
 {
-    profile->wants = WANT_STACKS | (inputs->by == BY_FILE ? WANT_SOURCE_LINES : 0);
+    profile->wants =
+        WANT_STACKS | WANT_NO_ADDRESSES | (inputs->by == BY_FILE ? WANT_SOURCE_LINES : 0);
     if (inputs->by == BY_PACKAGE)
         profile->wants |= WANT_OWN_SOURCES;
     profile->keep_hybrid_parts = names_hybrid_part(inputs->event);

@@ -81,6 +81,7 @@ function_id catalog_add_function(struct catalog *catalog, struct function functi
         return found;
     if (function.layer == LAYER_NATIVE && function.role == ROLE_NONE)
         function.role = role_of_name(catalog_text(catalog, name));
+    catalog->has_python |= function.layer == LAYER_PYTHON;
     bool is_distinct = function.parameters || function.unit || function.identity;
     if (catalog->is_streamed && !function.unresolved &&
         map_insert(&catalog->names_in_use, key ^ (uint64_t)function.inlined << 63)->value++ &&

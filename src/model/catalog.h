@@ -43,6 +43,7 @@ struct catalog {
 
     struct heap heap; /* whole only once the input has been read */
 
+    bool has_python;  /* among the functions */
     bool is_streamed; /* names are printed before all are known: see catalog_settle_names */
 
     const char *format;    /* the input's, in words: "perf.data", "folded stacks" */

@@ -83,6 +83,9 @@ enum wants {
     /* Source lines of binaries that are not installed. Their files tell which code is own. */
     WANT_OWN_SOURCES = 1 << 9,
     WANT_ONLY_OWN_INLINES = 1 << 10, /* with WANT_INLINES: installed binaries may go without */
+    /* Native frames may lack their addresses, so that all those of one function and line are one.
+     */
+    WANT_NO_ADDRESSES = 1 << 11,
 };
 
 /* Records come in order of time. Any function may be NULL. An error ends the reading. */

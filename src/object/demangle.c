@@ -41,8 +41,10 @@ static bool add_demangled(struct buffer *out, const char *name, size_t length)
     bare[length] = '\0';
     struct output output = {0};
     /* Rust's older scheme is valid C++ too, so it has the first try. */
-    bool done = run_demangler(rust_demangle_callback, bare, DMGL_NO_OPTS, &output) ||
-                run_demangler(cplus_demangle_v3_callback, bare, DMGL_NO_RECURSE_LIMIT, &output);
+    bool may_be_rust = !text_starts_with(bare, "_Z") || strstr(bare, "17h");
+    bool done =
+        (may_be_rust && run_demangler(rust_demangle_callback, bare, DMGL_NO_OPTS, &output)) ||
+        run_demangler(cplus_demangle_v3_callback, bare, DMGL_NO_RECURSE_LIMIT, &output);
     if (done)
         buffer_add(out, output.text.data, output.text.size);
     buffer_deinit(&output.text);

@@ -17,6 +17,7 @@ struct raw_symbol {
     struct symbol symbol;
     uint8_t type, visibility;
     uint16_t section;
+    bool has_name;
 };
 
 static size_t entry_size(const struct elf_file *file)
@@ -59,8 +60,8 @@ static struct raw_symbol read_symbol(const struct symbol_section *section, size_
     raw.type = ELF64_ST_TYPE(info);
     raw.symbol.binding = ELF64_ST_BIND(info);
     raw.symbol.is_code = raw.type == STT_FUNC || raw.type == STT_GNU_IFUNC;
-    raw.symbol.name =
-        name < cursor_left(&section->names) ? (char *)section->names.start + name : "";
+    raw.has_name = name && name < cursor_left(&section->names);
+    raw.symbol.name = raw.has_name ? (char *)section->names.start + name : "";
     /* The lowest bit marks Thumb code. */
     if (section->file->machine == EM_ARM && raw.type == STT_FUNC)
         raw.symbol.start &= ~UINT64_C(1);
@@ -91,7 +92,10 @@ static bool is_mapping_symbol(const char *name)
 
 static bool names_a_place(const struct raw_symbol *raw, const struct elf_section *home)
 {
-    if (!(home->flags & SHF_ALLOC) || !*raw->symbol.name || is_mapping_symbol(raw->symbol.name))
+    if (!(home->flags & SHF_ALLOC) || !raw->has_name)
+        return false;
+    /* Most names are never needed, and each would be a miss in the cache. */
+    if (!raw->symbol.size && (!*raw->symbol.name || is_mapping_symbol(raw->symbol.name)))
         return false;
     if (raw->type != STT_NOTYPE)
         return raw->symbol.is_code || raw->type == STT_OBJECT;
@@ -177,6 +181,14 @@ static void name_resolvers(const struct symbol_section *dynamic, struct map *nam
     }
 }
 
+static const char *name_of_resolver(const struct symbol_section *dynamic, struct map *names,
+                                    uint64_t address)
+{
+    if (!names->count)
+        name_resolvers(dynamic, names);
+    return map_insert(names, address)->pointer ?: "";
+}
+
 static void add_stub(struct symbol_table *table, const struct plt_stub *stub, const char *target)
 {
     SCOPED_FREE char *name = xasprintf("%s@plt", target);
@@ -198,19 +210,25 @@ void elf_add_plt_symbols(const struct elf_file *file, plt_finder *find, struct s
         map_insert(&stubs_by_slot, stub->slot)->pointer = stub;
     struct symbol_section dynamic = find_section(file, SHT_DYNSYM);
     SCOPED(map_deinit) struct map resolvers = {0};
-    name_resolvers(&dynamic, &resolvers);
-    vec_for_each (section, &file->sections) {
+    /* Backwards, as linkers put these after the relative relocations, which can be a million. */
+    for (size_t at = file->sections.count; at-- && stubs_by_slot.count;) {
+        const struct elf_section *section = &file->sections.items[at];
         if (section->type != SHT_RELA || !(section->flags & SHF_ALLOC))
             continue;
         struct cursor entries = elf_file_section_bytes(file, section);
-        while (stubs_by_slot.count && cursor_left(&entries) >= sizeof(Elf64_Rela)) {
-            const struct plt_stub *stub = map_find_pointer(&stubs_by_slot, cursor_u64(&entries));
-            uint64_t index = ELF64_R_SYM(cursor_u64(&entries));
-            uint64_t addend = cursor_u64(&entries);
-            if (stub && index && index < dynamic.count)
-                add_stub(table, stub, read_symbol(&dynamic, index).symbol.name);
-            else if (stub)
-                add_stub(table, stub, map_find_pointer(&resolvers, addend) ?: "");
+        for (size_t left = cursor_left(&entries) / sizeof(Elf64_Rela);
+             left-- && stubs_by_slot.count;) {
+            struct cursor entry = entries;
+            cursor_skip(&entry, left * sizeof(Elf64_Rela));
+            const struct plt_stub *stub = map_find_pointer(&stubs_by_slot, cursor_u64(&entry));
+            if (!stub)
+                continue;
+            uint64_t index = ELF64_R_SYM(cursor_u64(&entry));
+            add_stub(table, stub,
+                     index && index < dynamic.count
+                         ? read_symbol(&dynamic, index).symbol.name
+                         : name_of_resolver(&dynamic, &resolvers, cursor_u64(&entry)));
+            map_remove(&stubs_by_slot, stub->slot);
         }
     }
 }

@@ -160,7 +160,13 @@ static inline struct perfdata_record *take_stretch(struct record_order *order, s
     size_t size = 0;
     while (time_at && (size = peek_sample(run.next, run.end - run.next, time_at, &run.time)) &&
            run.time < until && record < end) {
-        *record = record_at(run.next, false, record_block_offset(run.block, run.next));
+        /* By field: gcc copies a whole struct with wide loads of narrow stores, which stall. */
+        record->type = PERF_RECORD_SAMPLE;
+        memcpy(&record->misc, run.next + offsetof(struct perf_event_header, misc),
+               sizeof record->misc);
+        record->offset = record_block_offset(run.block, run.next);
+        record->body.start = record->body.next = run.next + PERFDATA_RECORD_HEADER_SIZE;
+        record->body.swap = record->body.failed = false;
         run.next += size;
         (record++)->body.end = run.next; /* as checked, whatever the file says by now */
         prefetch_ahead(&run, size);

@@ -39,6 +39,32 @@ static inline uint64_t array_u64(struct perfdata_array array, size_t index, bool
     return UNLIKELY(swap) ? __builtin_bswap64(word) : word;
 }
 
+struct usual_fields {
+    uint64_t ip, time, period;
+    int32_t pid, tid, cpu;
+};
+
+/* The record must hold the layout's fixed words. */
+static ALWAYS_INLINE struct usual_fields sample_usual_fields(const struct perfdata_record *record,
+                                                             const struct usual_layout *usual,
+                                                             uint64_t fixed_period)
+{
+    enum { WORD = sizeof(uint64_t) };
+    struct perfdata_array words = {.data = record->body.next};
+    int32_t pid, tid, cpu = -1;
+    memcpy(&pid, words.data + WORD, sizeof pid);
+    memcpy(&tid, words.data + WORD + sizeof pid, sizeof tid);
+    if (usual->cpu_at)
+        memcpy(&cpu, words.data + usual->cpu_at * WORD, sizeof cpu);
+    return (struct usual_fields){
+        .ip = array_u64(words, 0, false),
+        .time = array_u64(words, 2, false),
+        .period = usual->period_at ? array_u64(words, usual->period_at, false) : fixed_period,
+        .pid = pid,
+        .tid = tid,
+        .cpu = cpu};
+}
+
 /* sample_decode without its shortcut. */
 struct error *sample_decode_any(const struct perfdata_file *file,
                                 const struct perfdata_record *record, uint32_t event,
@@ -62,17 +88,15 @@ MUST_CHECK static inline struct error *sample_decode(const struct perfdata_file 
         return sample_decode_any(file, record, event, sample);
     struct perfdata_origin *origin = &sample->origin;
     origin->event = event;
-    sample->ip = array_u64(fields, 0, false);
-    memcpy(&origin->pid, fields.data + WORD, sizeof origin->pid);
-    memcpy(&origin->tid, fields.data + WORD + sizeof origin->pid, sizeof origin->tid);
-    origin->time = array_u64(fields, 2, false);
+    struct usual_fields own = sample_usual_fields(record, usual, described->attr.sample_period);
+    origin->pid = own.pid;
+    origin->tid = own.tid;
+    origin->cpu = own.cpu;
+    origin->time = own.time;
     origin->id = usual->id_at ? array_u64(fields, usual->id_at, false) : 0;
-    origin->cpu = -1;
-    if (usual->cpu_at)
-        memcpy(&origin->cpu, fields.data + usual->cpu_at * WORD, sizeof origin->cpu);
+    sample->ip = own.ip;
     sample->address = 0;
-    sample->period = usual->period_at ? array_u64(fields, usual->period_at, false)
-                                      : described->attr.sample_period;
+    sample->period = own.period;
     sample->payload.chain =
         (struct perfdata_array){.data = fields.data + fixed * WORD, .count = depth};
     return NULL;

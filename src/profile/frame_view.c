@@ -124,7 +124,7 @@ static void keep_mixed(struct frame_view *view, struct stack stack)
 
 static bool has_python(const struct frame_view *view, struct stack stack)
 {
-    for (size_t at = 0; at < stack.depth; at++)
+    for (size_t at = 0; view->catalog->has_python && at < stack.depth; at++)
         if (is_python(view, stack, at))
             return true;
     return false;

@@ -115,7 +115,7 @@ struct summary_memory {
 };
 
 /* Before loading: what the reader must provide, and may leave out, for a summary. */
-enum { SUMMARY_WANTS = WANT_STACKS | WANT_OWN_SOURCES | WANT_ONLY_OWN_INLINES };
+enum { SUMMARY_WANTS = WANT_STACKS | WANT_OWN_SOURCES | WANT_ONLY_OWN_INLINES | WANT_NO_ADDRESSES };
 
 /* The profile and the filter must outlive the summary. */
 void summary_init(struct summary *summary, struct profile *profile, const struct filter *filter,

@@ -29,6 +29,7 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
     map_deinit(&symbolizer->unmapped[0]);
     map_deinit(&symbolizer->unmapped[1]);
     arena_deinit(&symbolizer->locations);
+    vec_deinit(&symbolizer->whole_functions);
     vec_deinit(&symbolizer->source_frames);
     buffer_deinit(&symbolizer->text);
     buffer_deinit(&symbolizer->bare_name);
@@ -235,7 +236,8 @@ static function_id add_inlined(struct symbolizer *symbolizer, function_id host,
 static frame_id add_frame(struct symbolizer *symbolizer, function_id function, uint64_t address,
                           const struct source_frame *source)
 {
-    struct frame frame = {.function = function, .address = address};
+    struct frame frame = {.function = function,
+                          .address = symbolizer->drops_addresses ? 0 : address};
     if (source && (symbolizer->source_lines || (symbolizer->own_source_lines && *source->file))) {
         frame.file = string_intern(&symbolizer->catalog->strings, source->file);
         frame.line = source->line;
@@ -316,8 +318,16 @@ static struct location *jit_location(struct symbolizer *symbolizer, function_id 
     return location;
 }
 
+static struct location *whole_function(struct symbolizer *symbolizer, function_id function)
+{
+    vec_extend_to(&symbolizer->whole_functions, (size_t)function + 1);
+    struct location **location = &symbolizer->whole_functions.items[function];
+    return *location ?: (*location = plain_location(symbolizer, function, 0, NULL));
+}
+
+/* `is_cheap` says that finding the location again costs less than remembering it. */
 static struct location *resolve(struct symbolizer *symbolizer, const struct mapping *mapping,
-                                uint64_t offset, const struct jit_function *jit)
+                                uint64_t offset, const struct jit_function *jit, bool *is_cheap)
 {
     struct binary *binary = mapping->binary;
     struct binary_function found;
@@ -339,6 +349,9 @@ static struct location *resolve(struct symbolizer *symbolizer, const struct mapp
     enum debug_extent extent = lines ? DEBUG_LINES : DEBUG_CALLS;
     bool needs_dwarf = (inlines || lines) && has_address;
     struct debug_info *info = needs_dwarf ? binary_debug_info(binary, extent) : NULL;
+    *is_cheap = symbolizer->drops_addresses && !info && is_found && binary->kind != BINARY_JIT;
+    if (*is_cheap)
+        return whole_function(symbolizer, function);
     if (info)
         debug_info_frames_at(info, address, sources);
     if (!symbolizer->raw_names)
@@ -375,10 +388,12 @@ const struct location *symbolize(struct symbolizer *symbolizer, const struct map
                                          : NULL;
     uint64_t key = jit ? hash_pair(offset, hash_pair(jit->serial, jit->code.since)) : offset;
     struct location *location = map_find_pointer(known, key);
-    if (!location) {
-        location = mapping ? resolve(symbolizer, mapping, offset, jit)
-                           : resolve_unmapped(symbolizer, address, in_kernel);
+    if (location)
+        return location;
+    bool is_cheap = false;
+    location = mapping ? resolve(symbolizer, mapping, offset, jit, &is_cheap)
+                       : resolve_unmapped(symbolizer, address, in_kernel);
+    if (!is_cheap)
         map_insert(known, key)->pointer = location;
-    }
     return location;
 }

@@ -10,10 +10,12 @@ struct symbolizer {
     bool raw_names; /* see struct policies */
     bool inlines, source_lines, keeps_mangling;
     bool own_source_lines, only_own_inlines; /* own binaries are those that are not installed */
+    bool drops_addresses;                    /* frames then have none, and locations no offset */
 
     VEC(struct symbolized_binary) binaries; /* by binary index */
     struct map unmapped[2];                 /* locations by address: user, kernel */
     struct arena locations;
+    VEC(struct location *) whole_functions; /* with `drops_addresses`, by function */
     source_frame_vec source_frames;
     struct buffer text, bare_name;
 };

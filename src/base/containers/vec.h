@@ -84,15 +84,11 @@ int compare_two_u64(const void *left, const void *right);
 /* In a vector sorted by `member`, the index of the first item whose member exceeds `value`. */
 #define vec_index_after(vec, member, value)                                                        \
     ({                                                                                             \
-        size_t vec_low = 0;                                                                        \
-        for (size_t vec_high = (vec)->count; vec_low < vec_high;) {                                \
-            size_t vec_middle = vec_low + (vec_high - vec_low) / 2;                                \
-            if ((vec)->items[vec_middle].member <= (value))                                        \
-                vec_low = vec_middle + 1;                                                          \
-            else                                                                                   \
-                vec_high = vec_middle;                                                             \
-        }                                                                                          \
-        vec_low;                                                                                   \
+        size_t vec_low = 0, vec_left = (vec)->count;                                               \
+        for (; vec_left > 1; vec_left -= vec_left / 2)                                             \
+            vec_low +=                                                                             \
+                vec_left / 2 & -(size_t)((vec)->items[vec_low + vec_left / 2].member <= (value));  \
+        vec_low + (vec_left && (vec)->items[vec_low].member <= (value));                           \
     })
 
 /* Replaces `removed` items from `index` on with room for `added`, and points at that room. */

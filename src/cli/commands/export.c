@@ -11,7 +11,13 @@
 #include "cli/framework/messages.h"
 #include "output/export/export.h"
 
-enum trait { FOR_PEOPLE = 1, HOLDS_ONE_EVENT = 2, NEEDS_TIMELINE = 4, IS_BINARY = 8 };
+enum trait {
+    FOR_PEOPLE = 1,
+    HOLDS_ONE_EVENT = 2,
+    NEEDS_TIMELINE = 4,
+    IS_BINARY = 8,
+    NEEDS_ADDRESSES = 16
+};
 
 struct format {
     const char *name;
@@ -28,10 +34,10 @@ struct format {
 static const struct format formats[] = {
     FORMAT(folded, HOLDS_ONE_EVENT, ".folded", ".collapsed"),
     FORMAT(svg, FOR_PEOPLE | HOLDS_ONE_EVENT, ".svg"),
-    FORMAT(html, FOR_PEOPLE | NEEDS_TIMELINE, ".html", ".htm"),
+    FORMAT(html, FOR_PEOPLE | NEEDS_TIMELINE | NEEDS_ADDRESSES, ".html", ".htm"),
     FORMAT(speedscope, NEEDS_TIMELINE, ".speedscope.json", ".speedscope"),
     FORMAT(firefox, HOLDS_ONE_EVENT | NEEDS_TIMELINE, ".firefox.json"),
-    FORMAT(pprof, IS_BINARY, ".pb.gz", ".pprof", ".pprof.gz"),
+    FORMAT(pprof, IS_BINARY | NEEDS_ADDRESSES, ".pb.gz", ".pprof", ".pprof.gz"),
 };
 
 struct export_settings {
@@ -111,7 +117,8 @@ static struct error *run_export(void *context, struct invocation *invocation UNU
     TRY(check_not_output(reading_path(reading), settings->output));
     SCOPED(profile_deinit)
     struct profile profile = {.wants = WANT_STACKS |
-                                       (format->traits & FOR_PEOPLE ? WANT_OWN_SOURCES : 0),
+                                       (format->traits & FOR_PEOPLE ? WANT_OWN_SOURCES : 0) |
+                                       (format->traits & NEEDS_ADDRESSES ? 0 : WANT_NO_ADDRESSES),
                               .keep_timeline = format->traits & NEEDS_TIMELINE,
                               .keep_hybrid_parts = names_hybrid_part(settings->event)};
     TRY(reading_load(reading, reading_path(reading), &profile));

@@ -131,6 +131,9 @@ static struct error *load(struct report_settings *settings, struct sort_order *o
         settings->event ? names_hybrid_part(settings->event) : !wants_browser(settings);
     if (wants_browser(settings) && !settings->reading.input.policies.raw_rows)
         profile->wants |= WANT_OWN_SOURCES;
+    /* A source line that is unknown goes by its address. */
+    if (!(profile->wants & (WANT_SOURCE_LINES | WANT_BRANCHES)) && !wants_browser(settings))
+        profile->wants |= WANT_NO_ADDRESSES;
     settings->reading.input.keeps_roots = chain_order_of(settings) == ORDER_CALLER;
     settings->reading.input.max_stack = settings->max_stack;
     TRY(reading_load(&settings->reading, reading_path(&settings->reading), profile));

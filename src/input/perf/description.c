@@ -122,6 +122,15 @@ static bool shows_inlines(const struct perf_reader *reader, const struct perf_ev
     return attr->sample_type & needed && reader->sink->wants & WANT_INLINES;
 }
 
+/* Waits and allocations are told apart by their exact stacks. */
+static bool may_drop_addresses(const struct perf_reader *reader)
+{
+    vec_for_each (event, &reader->catalog->events)
+        if (event->is_off_cpu)
+            return false;
+    return reader->sink->wants & WANT_NO_ADDRESSES && reader->sites_event == NO_EVENT;
+}
+
 void reader_describe(struct perf_reader *reader)
 {
     struct perfdata_file *file = &reader->file;
@@ -136,6 +145,8 @@ void reader_describe(struct perf_reader *reader)
         reader->resolver.symbolizer.inlines |=
             shows_inlines(reader, &file->events.items[*index].attr);
     }
+    if (file->has_new_features || file->new_events.count)
+        reader->resolver.symbolizer.drops_addresses = may_drop_addresses(reader);
     vec_extend_to(&reader->losses, file->events.count);
     file->has_new_features = false;
     file->new_events.count = 0;

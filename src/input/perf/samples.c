@@ -89,14 +89,14 @@ static struct error *emit(struct perf_reader *reader, const struct pending_sampl
     sample->holds_gil = pending->record->misc & MISC_HOLDS_GIL;
     bool is_from_chain = false;
     if (known) {
-        known->time = origin->time;
         sample->leaf = known->leaf;
         sample->stack = known->stack;
         is_from_chain = known->is_from_chain;
     } else if (!(sink->wants & WANT_NO_NAMES)) {
         is_from_chain = reader_build_stack(reader, &request, sample);
         if (pending->may_repeat)
-            TRY(repeats_add(&reader->repeats, pending->print, sample, is_from_chain));
+            TRY(repeats_add(&reader->repeats, pending->print, sample, is_from_chain,
+                            pending->may_sum && reader->resolver.symbolizer.drops_addresses));
     }
     if (sink->wants & WANTS_OF_PARTS)
         reader_add_parts(reader, &request, is_from_chain, sample);
@@ -126,23 +126,32 @@ struct common_part {
     struct fingerprint print;
 };
 
-static struct common_part common_part_of(struct perf_reader *reader,
-                                         const struct perfdata_origin *origin)
+static struct common_part common_part_of(struct perf_reader *reader, uint32_t event, int32_t pid,
+                                         int32_t tid)
 {
-    const struct perf_event_attr *attr = &reader->file.events.items[origin->event].attr;
-    const struct thread *thread = thread_table_get(&reader->threads, origin->pid, origin->tid);
-    struct common_part common = {.event = origin->event,
-                                 .pid = origin->pid,
-                                 .tid = origin->tid,
+    const struct perf_event_attr *attr = &reader->file.events.items[event].attr;
+    const struct thread *thread = thread_table_get(&reader->threads, pid, tid);
+    struct common_part common = {.event = event,
+                                 .pid = pid,
+                                 .tid = tid,
                                  .comm = thread->comm,
                                  .space = thread->space,
                                  .has_chain = needs_chain(reader, attr),
                                  .has_call_branches = attr_has_call_branches(attr),
                                  .may_sum = may_sum(reader, attr)};
     fingerprint_add(&common.print, reader->processes.kernel.version, thread->space->version);
-    fingerprint_add(&common.print, map_key_of(origin->event, common.may_sum ? thread->comm : 0),
-                    common.may_sum ? map_key_of(origin->pid, origin->tid) : 0);
+    fingerprint_add(&common.print, map_key_of(event, common.may_sum ? thread->comm : 0),
+                    common.may_sum ? map_key_of(pid, tid) : 0);
     return common;
+}
+
+static ALWAYS_INLINE struct fingerprint print_of(const struct common_part *common,
+                                                 const struct perfdata_record *record, uint64_t ip,
+                                                 int32_t cpu, struct perfdata_array chain)
+{
+    uint64_t shape =
+        map_key_of(common->may_sum ? cpu : 0, chain.count << 8 | record_cpu_mode(record));
+    return fingerprint_finish(common->print, ip, shape, chain);
 }
 
 /* `common` is that of the sample before, and is brought up to date. */
@@ -155,7 +164,7 @@ static ALWAYS_INLINE struct error *prepare(struct perf_reader *reader,
     const struct perfdata_origin *origin = &decoded->origin;
     TRY(sample_decode(&reader->file, record, event, &pending->decoded));
     if (event != common->event || origin->tid != common->tid || origin->pid != common->pid)
-        *common = common_part_of(reader, origin);
+        *common = common_part_of(reader, event, origin->pid, origin->tid);
     struct perfdata_array chain = decoded->payload.chain;
     pending->record = record;
     pending->space = common->space;
@@ -169,9 +178,7 @@ static ALWAYS_INLINE struct error *prepare(struct perf_reader *reader,
     if (!pending->may_repeat)
         return NULL;
     chain.count = common->has_chain ? chain.count : 0;
-    uint64_t shape =
-        map_key_of(common->may_sum ? origin->cpu : 0, chain.count << 8 | pending->cpu_mode);
-    pending->print = fingerprint_finish(common->print, decoded->ip, shape, chain);
+    pending->print = print_of(common, record, decoded->ip, origin->cpu, chain);
     repeats_prefetch(&reader->repeats, pending->print);
     return NULL;
 }
@@ -205,9 +212,7 @@ static inline struct error *finish(struct perf_reader *reader, const struct pend
         pending->may_repeat ? repeats_find(&reader->repeats, pending->print) : NULL;
     if (!known || !pending->may_sum || UNLIKELY(known->count == REPEAT_COUNT_LIMIT))
         return emit(reader, pending, known, NULL);
-    known->count++;
-    known->period += decoded->period;
-    known->time = decoded->origin.time;
+    repeat_count(known, decoded->period, decoded->origin.time);
     return NULL;
 }
 
@@ -227,8 +232,8 @@ static void announce_stacks(const struct perf_reader *reader, const struct pendi
     reader->sink->expect(reader->sink->context, leaves, stacks, count);
 }
 
-struct error *reader_take_samples(struct perf_reader *reader, const struct perfdata_record *records,
-                                  size_t count)
+static struct error *take_batch(struct perf_reader *reader, const struct perfdata_record *records,
+                                size_t count)
 {
     struct pending_sample *end = reader->batch;
     struct common_part common = {.event = NO_EVENT};
@@ -264,6 +269,60 @@ struct error *reader_take_samples(struct perf_reader *reader, const struct perfd
         }
     }
     return damage;
+}
+
+/* All that a sum needs of a sample without a chain. */
+struct flat_sample {
+    struct fingerprint print;
+    uint64_t period, time;
+};
+
+/* Returns how many of the records, from the first on, are such samples of one event. */
+static size_t read_flat_samples(struct perf_reader *reader, const struct perfdata_record *records,
+                                size_t count, struct flat_sample *samples)
+{
+    uint32_t event = record_event(&reader->file, records);
+    if (event == NO_EVENT || event == reader->sites_event)
+        return 0;
+    const struct perfdata_event *described = &reader->file.events.items[event];
+    const struct usual_layout usual = described->usual;
+    if (!usual.fixed_words || usual.depth_at || !may_sum(reader, &described->attr))
+        return 0;
+    struct common_part common = {.event = NO_EVENT};
+    for (size_t at = 0; at < count; at++) {
+        const struct perfdata_record *record = &records[at];
+        if (UNLIKELY(cursor_left(&record->body) < usual.fixed_words * sizeof(uint64_t) ||
+                     record_event(&reader->file, record) != event))
+            return at;
+        struct usual_fields fields =
+            sample_usual_fields(record, &usual, described->attr.sample_period);
+        if (!at || fields.tid != common.tid || fields.pid != common.pid)
+            common = common_part_of(reader, event, fields.pid, fields.tid);
+        samples[at].print =
+            print_of(&common, record, fields.ip, fields.cpu, (struct perfdata_array){0});
+        samples[at].period = fields.period;
+        samples[at].time = fields.time;
+        repeats_prefetch(&reader->repeats, samples[at].print);
+    }
+    return count;
+}
+
+/* Flat samples come by the million, so those that only add to a sum take a short way. */
+struct error *reader_take_samples(struct perf_reader *reader, const struct perfdata_record *records,
+                                  size_t count)
+{
+    struct flat_sample flat[RECORD_BATCH_SIZE];
+    size_t flat_count = read_flat_samples(reader, records, count, flat);
+    for (size_t at = 0; at < flat_count; at++) {
+        struct repeat *known = repeats_find(&reader->repeats, flat[at].print);
+        if (UNLIKELY(!known || known->count == REPEAT_COUNT_LIMIT)) {
+            TRY(take_batch(reader, &records[at], 1));
+            continue;
+        }
+        repeat_count(known, flat[at].period, flat[at].time);
+        reader->sample_count++;
+    }
+    return flat_count < count ? take_batch(reader, records + flat_count, count - flat_count) : NULL;
 }
 
 struct error *reader_lookahead_samples(struct perf_reader *reader, struct lookahead *lookahead,

@@ -234,24 +234,21 @@ static void load_debug_frame(struct frame_table *table)
         index_section(&table->debug_frame, file, ".debug_frame");
 }
 
-static uint64_t search_table_word(const struct frame_table *table, size_t index)
+static inline uint64_t search_table_word(const struct frame_table *table, size_t index)
 {
-    struct cursor cursor = table->search_table;
-    cursor_skip(&cursor, index * 4);
-    return table->search_base + (int32_t)cursor_u32(&cursor);
+    uint32_t word;
+    memcpy(&word, table->search_table.next + index * sizeof word, sizeof word);
+    return table->search_base +
+           (int32_t)(table->search_table.swap ? __builtin_bswap32(word) : word);
 }
 
+/* The table must not be empty. As vec_index_after, it has no branch that cannot be predicted. */
 static size_t search_table_index_after(const struct frame_table *table, uint64_t address)
 {
     size_t low = 0;
-    for (size_t high = cursor_left(&table->search_table) / 8; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (search_table_word(table, 2 * middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    for (size_t left = cursor_left(&table->search_table) / 8; left > 1; left -= left / 2)
+        low += left / 2 & -(size_t)(search_table_word(table, 2 * (low + left / 2)) <= address);
+    return low + (search_table_word(table, 2 * low) <= address);
 }
 
 /* The last entry that starts by `address`, if any. Lowers `*next` to the start of the one after. */
