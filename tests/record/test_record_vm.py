@@ -1,5 +1,7 @@
 """`record` on Debian's stock kernel: its verifier, tracepoints, and the whole system."""
 
+import re
+
 import pytest
 
 from support.guest import run_guest
@@ -39,6 +41,10 @@ STEPS = {
             -e 'block:block_rq_insert/name=large/' --filter 'bytes > 4096' \\
             -- {PLAY} traffic /dev/vdb
         perf script -i filter.data -F event,trace
+    """,
+    "switches": """
+        corecut record -a --switch-events -o switches.data -- sleep 0.1
+        perf script --show-switch-events -F comm,tid,time -i switches.data
     """,
     "cpu": """
         taskset 1 dd if=/dev/zero of=/dev/null & other=$!
@@ -175,3 +181,10 @@ def test_running_interpreters_are_found_across_the_system(guest, corecut):
 def test_an_ordinary_user_is_told_what_the_whole_system_needs(guest):
     (line,) = guest.step("refused", status=1).stderr.splitlines()
     assert "perf_event_paranoid is 3" in line and "sudo" in line
+
+
+def test_switches_of_the_whole_system_name_both_threads(guest, corecut):
+    ours = corecut("script", "--show-switch-events", "-F", "comm,tid,time", "-i", "switches.data")
+    for listing in (ours.stdout, guest.step("switches").stdout):
+        assert re.search(r"sleep +\d+ .* PERF_RECORD_SWITCH_CPU_WIDE OUT +next pid/tid", listing)
+        assert re.search(r"sleep +\d+ .* PERF_RECORD_SWITCH_CPU_WIDE IN +prev pid/tid", listing)
