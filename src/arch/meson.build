@@ -17,3 +17,15 @@ core_sources += files(
   'ptrace.c',
   host_folder / 'ptrace.c',
 )
+
+if host_folder == 'x86_64'
+  core_sources += files(
+    'shadow_memory.c',
+    'x86_64/emulator/emulator.c',
+    'x86_64/emulator/integer.c',
+    'x86_64/emulator/operation.c',
+    'x86_64/emulator/simd.c',
+  )
+else
+  core_sources += files('no_emulator.c')
+endif

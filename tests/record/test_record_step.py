@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -40,27 +41,27 @@ def thread_fields(pid, name):
 
 
 def test_shares_agree_with_the_programs_own_counters(corecut, branchy, tmp_path):
-    output = corecut(*STEP, "-F", 4000, "--", branchy, 3).stdout
+    output = corecut(*STEP, "-F", 300, "--", branchy, 1).stdout
     rounds, *counters = map(int, output.split())
     heads = heads_in(corecut("pgo", "--format", "llvm-text").stdout)
     seen = heads["round_of_calls"]
-    assert seen > 500
+    assert seen > 2000
     for name, count in zip(["often", "sometimes", "seldom", "detour"], counters):
         share = count / rounds
         error = (share * (1 - share) / seen) ** 0.5
         # A burst starts by the clock, so its first round leans a little towards the slow paths.
-        assert heads[name] / seen == pytest.approx(share, abs=5 * error + 0.02), name
+        assert heads[name] / seen == pytest.approx(share, abs=5 * error + 0.01), name
     assert "never" not in heads
 
 
 def test_every_stack_is_a_path_through_the_code(corecut, branchy, tmp_path):
-    corecut(*STEP, "-F", 4000, "--", branchy, 0.5, "varied")
+    corecut(*STEP, "-F", 200, "--", branchy, 0.5, "varied")
     listing = run(need_tool("objdump"), "-d", "--no-show-raw-insn", branchy).stdout
     code = {int(at, 16): text for at, text in re.findall(r"^ +(\w+):\t(.*)", listing, re.M)}
     leaves = sorted(at for at, text in code.items() if re.match(r"(\w+ )?(jmp|call|ret)", text))
     script = perf_script(tmp_path / "perf.data")
     mapping, stacks = mapping_in(script, branchy), stacks_in(script)
-    assert statistics.median(map(len, stacks)) == 32
+    assert statistics.median(map(len, stacks)) == 512
     for stack in stacks:
         for (end, _), (source, start) in zip(stack, stack[1:]):
             if source in mapping and "ret" not in code[source] and "*" not in code[source]:
@@ -71,8 +72,23 @@ def test_every_stack_is_a_path_through_the_code(corecut, branchy, tmp_path):
                 assert not any(start <= at < end for at in leaves)
 
 
+@pytest.mark.parametrize("refuse", [[], ["process_vm_readv"]], ids=["emulated", "run"])
+def test_loops_keep_their_lengths_around_what_is_not_emulated(refuse):
+    """The thread must catch up through the right number of passes of each loop."""
+    folder = open_folder()
+    program = build("record/nested_loops.c", folder / "loops", "-O1", "-no-pie")
+    run_unprivileged(folder, *STEP, "--", program, refuse=refuse)
+    listing = run(need_tool("nm"), program).stdout
+    letters = {int(at, 16): name for at, name in re.findall(r"(\w+) t call_(.)", listing)}
+    stacks = stacks_in(perf_script(shutil.copy(folder / "perf.data", folder / "own.data")))
+    paths = ["".join(letters.get(target, "") for _, target in stack[::-1]) for stack in stacks]
+    assert max(map(len, paths)) > 60
+    for path in paths:
+        assert path in "aaaaaaabcccdcccd" * 100
+
+
 def test_no_cycles_or_predictions_are_invented(corecut, branchy, tmp_path):
-    corecut(*STEP, "-F", 500, "--", branchy, 0.5)
+    corecut(*STEP, "--", branchy, 0.5)
     flags = re.findall(r"0x\w+/0x\w+/(./././\d+)/", perf_script(tmp_path / "perf.data"))
     assert set(flags) == {"-/-/-/0"}
     report = corecut("report", "-b", "--sort", "symbol").stdout
@@ -91,16 +107,16 @@ def test_threads_signals_and_children_are_undisturbed(corecut, hazards):
 
 
 def test_a_program_started_by_a_shell_is_followed(corecut, branchy):
-    result = corecut(*STEP, "--", "sh", "-c", f"{branchy} 1.5; exit 7", status=7)
+    result = corecut(*STEP, "--", "sh", "-c", f"{branchy} 0.5; exit 7", status=7)
     assert result.stdout
     assert heads_in(corecut("pgo", "--format", "llvm-text").stdout)["often"] > 0
 
 
 def test_an_exec_brings_new_mappings(corecut, branchy):
     code = f"""import os, time
-while time.process_time() < 1: sum(range(10**5))
-os.execl('{branchy}', 'branchy', '2')"""
-    corecut(*STEP, "-F", 500, "--", "/usr/bin/python3", "-c", code)
+while time.process_time() < 0.5: sum(range(10**5))
+os.execl('{branchy}', 'branchy', '0.5')"""
+    corecut(*STEP, "--", "/usr/bin/python3", "-c", code)
     result = corecut("pgo", "--binary", branchy, "--format", "ranges")
     assert "at odds" not in result.stderr
     rows = corecut.json("report", "-b", "--json", "--sort", "comm,dso")["events"][0]["rows"]
@@ -177,7 +193,7 @@ def test_an_ordinary_user_can_step(refuse):
 
 def test_every_kind_of_branch_is_foreseen(corecut, tmp_path):
     program = build("branch_kinds.c", tmp_path / "kinds", "-O2", "-no-pie", "-mno-red-zone")
-    corecut(*STEP, "-F", 2000, "--", program)
+    corecut(*STEP, "-F", 200, "--", program)
     listing = run(need_tool("nm"), program).stdout
     at = {name: int(address, 16) for address, name in re.findall(r"(\w+) t (hop\d+)", listing)}
     hops = [at[f"hop{number}"] for number in range(len(at))]

@@ -18,6 +18,9 @@ unit_sources = files(
   'unit.c',
 )
 unit_sources += option_sources
+if host_machine.cpu_family() == 'x86_64'
+  unit_sources += files('test_x86_emulator.c')
+endif
 
 cmocka = dependency('cmocka', required: false)
 if cmocka.found()

@@ -1,21 +1,26 @@
 /*
- * The code is read ahead of the thread. Direct jumps and calls need no stop, so the thread is run
- * only up to each instruction whose outcome depends on its state.
+ * The thread's path is worked out ahead of it, by the emulator. Where that cannot go on, the code
+ * is only read, up to the next branch that depends on the thread's state. The thread is then run to
+ * that branch, and the emulator starts again from there.
  */
 #include "record/step/step_burst.h"
 
 #include <linux/perf_event.h>
 
-/* Stops are what a burst costs, so their limit bounds the slowdown of code that seldom jumps. */
-enum { MOST_INSTRUCTIONS = 16384, MOST_STOPS = 3 * BURST_DEPTH };
+/* These limits bound the time of a burst in code that seldom jumps, or that is not emulated. */
+enum { MOST_INSTRUCTIONS = 64 * BURST_DEPTH, MOST_STOPS = BURST_DEPTH / 2 };
 
 struct walk {
     struct burst *burst;
     struct tracee *tracee;
+    struct emulator *emulator;
     const struct target_memory *memory;
     uint64_t address;
-    bool thread_is_here; /* else it is behind `address` */
-    unsigned stops;
+    bool is_emulating;
+    bool thread_is_here;    /* else it is behind `address` */
+    uint32_t branches_run;  /* the branches that the thread has really taken */
+    uint64_t emulator_end;  /* where the emulator gave up, or 0 */
+    unsigned visits_to_end; /* until the thread is there */
     uint64_t window_start;
     size_t window_size;
     uint8_t window[512];
@@ -34,13 +39,43 @@ static bool decode_next(struct walk *walk, struct instruction *instruction)
         ->decode(walk->window + offset, walk->window_size - offset, walk->address, instruction);
 }
 
+/* How often the thread will come to the walk's address, until it is where the walk is. */
+static unsigned visits_ahead(const struct walk *walk)
+{
+    uint64_t start = walk->tracee->registers.pc + 1;
+    unsigned visits = !walk->thread_is_here;
+    for (uint32_t i = walk->branches_run; i < walk->burst->count; i++) {
+        visits += start <= walk->address && walk->address <= walk->burst->branches[i].from;
+        start = walk->burst->branches[i].to;
+    }
+    return visits;
+}
+
+static bool visit(struct walk *walk, uint64_t address, unsigned times)
+{
+    if (walk->tracee->stops + times > MOST_STOPS)
+        return false;
+    for (; times; times--)
+        if (!tracee_run_to(walk->tracee, address))
+            return false;
+    return true;
+}
+
+/* A breakpoint stops the thread in each pass of a loop, so a detour can save stops. */
 static bool catch_up(struct walk *walk)
 {
-    if (walk->thread_is_here)
-        return true;
-    walk->thread_is_here =
-        ++walk->stops <= MOST_STOPS && tracee_run_to(walk->tracee, walk->address);
-    return walk->thread_is_here;
+    unsigned visits = visits_ahead(walk);
+    if (walk->emulator_end && visits > walk->visits_to_end + 1) {
+        if (!visit(walk, walk->emulator_end, walk->visits_to_end))
+            return false;
+        visits = walk->address != walk->emulator_end;
+    }
+    if (!visit(walk, walk->address, visits))
+        return false;
+    walk->thread_is_here = true;
+    walk->branches_run = walk->burst->count;
+    walk->emulator_end = 0;
+    return true;
 }
 
 static uint8_t type_of(const struct instruction *instruction)
@@ -57,49 +92,70 @@ static uint8_t type_of(const struct instruction *instruction)
     }
 }
 
-/* For a branch that is taken, the result is BRANCH_TAKEN and `*to` is where it leads. */
-static enum branch_outcome resolve(struct walk *walk, const struct instruction *branch,
-                                   uint64_t *to)
+/* For the branch at which the thread is stopped. */
+static bool foresee(struct walk *walk, struct emulated_step *step)
 {
-    *to = branch->target;
-    if (branch->flow != FLOW_JUMP_IF && branch->flow != FLOW_RETURN && !branch->indirect)
-        return branch->flow == FLOW_NEXT ? BRANCH_NOT_TAKEN : BRANCH_TAKEN;
-    if (!catch_up(walk))
-        return BRANCH_UNKNOWN;
+    emulator_start(walk->emulator, walk->tracee->tid, &walk->tracee->registers);
+    struct emulated_step emulated;
+    walk->is_emulating = emulator_step(walk->emulator, &emulated);
+    if (walk->is_emulating) {
+        *step = emulated;
+        return true;
+    }
     const uint8_t *code = walk->window + (walk->address - walk->window_start);
-    enum branch_outcome outcome = thread_foresee(&walk->tracee->registers, branch, code, to);
-    if (outcome != BRANCH_THROUGH_MEMORY)
-        return outcome;
-    return memory_read(walk->memory, to, sizeof *to, *to) ? BRANCH_TAKEN : BRANCH_UNKNOWN;
-}
-
-static bool pass_instruction(struct walk *walk)
-{
-    struct instruction instruction;
-    if (!decode_next(walk, &instruction) || instruction.flow == FLOW_SYSTEM ||
-        instruction.moves_flags)
+    uint64_t to = step->instruction.target;
+    enum branch_outcome outcome =
+        thread_foresee(&walk->tracee->registers, &step->instruction, code, &to);
+    if (outcome == BRANCH_UNKNOWN ||
+        (outcome == BRANCH_THROUGH_MEMORY && !memory_read(walk->memory, &to, sizeof to, to)))
         return false;
-    uint64_t to;
-    enum branch_outcome outcome = resolve(walk, &instruction, &to);
-    if (outcome == BRANCH_UNKNOWN)
-        return false;
-    walk->thread_is_here = false;
-    if (outcome == BRANCH_TAKEN)
-        walk->burst->branches[walk->burst->count++] =
-            (struct taken_branch){.from = walk->address, .to = to, .type = type_of(&instruction)};
-    walk->address = outcome == BRANCH_TAKEN ? to : walk->address + instruction.length;
+    step->is_taken = outcome != BRANCH_NOT_TAKEN;
+    if (step->is_taken)
+        step->next = to;
     return true;
 }
 
-void burst_follow(struct burst *burst, struct tracee *tracee, const struct target_memory *memory)
+static bool find_step(struct walk *walk, struct emulated_step *step)
+{
+    if (walk->is_emulating) {
+        if (emulator_step(walk->emulator, step))
+            return true;
+        walk->is_emulating = false;
+        walk->emulator_end = walk->address;
+        walk->visits_to_end = visits_ahead(walk);
+    }
+    struct instruction *instruction = &step->instruction;
+    if (!decode_next(walk, instruction) || instruction->flow == FLOW_SYSTEM ||
+        instruction->moves_flags)
+        return false;
+    step->is_taken = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_CALL;
+    step->next = step->is_taken ? instruction->target : walk->address + instruction->length;
+    if (instruction->flow != FLOW_JUMP_IF && instruction->flow != FLOW_RETURN &&
+        !instruction->indirect)
+        return true;
+    return catch_up(walk) && foresee(walk, step);
+}
+
+void burst_follow(struct burst *burst, struct tracee *tracee, struct emulator *emulator,
+                  const struct target_memory *memory)
 {
     struct walk walk = {.burst = burst,
                         .tracee = tracee,
+                        .emulator = emulator,
                         .memory = memory,
                         .address = tracee->registers.pc,
+                        .is_emulating = true,
                         .thread_is_here = true};
     burst->count = 0;
-    for (unsigned passed = 0; passed < MOST_INSTRUCTIONS && burst->count < BURST_DEPTH; passed++)
-        if (!pass_instruction(&walk))
-            break;
+    emulator_start(emulator, tracee->tid, &tracee->registers);
+    struct emulated_step step;
+    for (unsigned passed = 0;
+         passed < MOST_INSTRUCTIONS && burst->count < BURST_DEPTH && find_step(&walk, &step);
+         passed++) {
+        if (step.is_taken)
+            burst->branches[burst->count++] = (struct taken_branch){
+                .from = walk.address, .to = step.next, .type = type_of(&step.instruction)};
+        walk.address = step.next;
+        walk.thread_is_here = false;
+    }
 }

@@ -1,10 +1,11 @@
 /* Follows a held thread through its next taken branches. */
 #pragma once
 
+#include "arch/emulator.h"
 #include "record/step/step_tracee.h"
 #include "target/memory.h"
 
-enum { BURST_DEPTH = 32 }; /* as deep as the last-branch record of recent processors */
+enum { BURST_DEPTH = 512 };
 
 struct taken_branch {
     uint64_t from, to;
@@ -17,4 +18,5 @@ struct burst {
 };
 
 /* Ends early at a system call or a signal. */
-void burst_follow(struct burst *burst, struct tracee *tracee, const struct target_memory *memory);
+void burst_follow(struct burst *burst, struct tracee *tracee, struct emulator *emulator,
+                  const struct target_memory *memory);

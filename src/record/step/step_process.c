@@ -13,6 +13,8 @@
 #include "record/step/step_threads.h"
 
 enum { SOCKET = 0 };
+/* Unless -F says otherwise, a thread runs undisturbed for this long for each stop of a burst. */
+enum { REST_PER_STOP_NS = 300000 };
 
 static void end_wait(int number UNUSED)
 {
@@ -52,6 +54,7 @@ static void send_message(const struct step_message *message)
 struct tracer {
     const struct stepped_thread *thread;
     struct tracee *tracee;
+    struct emulator *emulator;
     struct step_message *message;
     pid_t tid;
 };
@@ -67,8 +70,7 @@ static void *trace(void *context)
         SCOPED(memory_close_code) struct target_memory memory;
         memory_open_code(&memory, tracee->tid);
         tracer->message->ip = tracee->registers.pc;
-        tracee_prepare(tracee);
-        burst_follow(&tracer->message->burst, tracee, &memory);
+        burst_follow(&tracer->message->burst, tracee, tracer->emulator, &memory);
     }
     tracee_release(tracee);
     return NULL;
@@ -84,9 +86,10 @@ static void move_to_cpu(int cpu)
 
 /* Returns 0 or an errno. */
 static int run_burst(const struct stepped_thread *thread, struct tracee *tracee,
-                     struct step_message *message)
+                     struct emulator *emulator, struct step_message *message)
 {
-    struct tracer tracer = {.thread = thread, .tracee = tracee, .message = message};
+    struct tracer tracer = {
+        .thread = thread, .tracee = tracee, .emulator = emulator, .message = message};
     pthread_t handle;
     move_to_cpu(thread->status.cpu);
     int error = pthread_create(&handle, NULL, trace, &tracer);
@@ -100,7 +103,7 @@ static int run_burst(const struct stepped_thread *thread, struct tracee *tracee,
 }
 
 static void take_turn(const struct step_threads *threads, struct stepped_thread *thread,
-                      struct tracee *tracee)
+                      struct tracee *tracee, struct emulator *emulator)
 {
     struct step_message message = {.kind = STEP_BURST,
                                    .pid = thread->pid,
@@ -108,17 +111,21 @@ static void take_turn(const struct step_threads *threads, struct stepped_thread 
                                    .cpu = thread->status.cpu,
                                    .time = monotonic_ns(),
                                    .image = thread->status.image,
-                                   .user_ns = threads->user_ns};
+                                   .user_ns = threads->user_ns,
+                                   .period_ns = thread->spacing_ns ?: threads->period_ns};
     /* A trap would make the kernel stop ignoring SIGTRAP. */
     if (thread->status.ignores_traps)
         message.kind = STEP_IGNORES_TRAPS;
-    else if ((message.error = run_burst(thread, tracee, &message)))
+    else if ((message.error = run_burst(thread, tracee, emulator, &message)))
         message.kind = STEP_REFUSED;
     else if (tracee->registers.is_32_bit)
         message.kind = STEP_32_BIT;
     /* A thread that was in the kernel is soon tried again. */
     bool missed = message.kind == STEP_BURST && !message.burst.count;
-    thread->credit_ns -= threads->period_ns / (missed ? 4 : 1);
+    uint64_t rest_ns = threads->options->frequency ? 0 : (uint64_t)tracee->stops * REST_PER_STOP_NS;
+    if (!missed)
+        thread->spacing_ns = MAX(threads->period_ns, rest_ns);
+    thread->credit_ns -= missed ? threads->period_ns / 4 : thread->spacing_ns;
     /* One that is just ending cannot be held either. */
     if (message.error && (!proc_read_stat(thread->pid, thread->tid, &thread->status) ||
                           thread->status.image != message.image))
@@ -141,6 +148,7 @@ void step_process_run(int socket, const struct record_options *options, pid_t co
 {
     leave_the_recorder(socket);
     srandom(monotonic_ns());
+    struct emulator *emulator = emulator_create();
     struct step_threads threads;
     step_threads_init(&threads, options, command, period_ns);
     send_message(&(struct step_message){.kind = STEP_READY});
@@ -151,7 +159,7 @@ void step_process_run(int socket, const struct record_options *options, pid_t co
             struct stepped_thread *thread = &threads.all.items[i];
             enum turn turn = step_threads_look(&threads, thread, now);
             if (turn == TURN_DUE)
-                take_turn(&threads, thread, tracee);
+                take_turn(&threads, thread, tracee, emulator);
             if (turn != TURN_GONE)
                 continue;
             send_message(&(struct step_message){.kind = STEP_THREAD_GONE,

@@ -21,6 +21,7 @@ struct step_message {
     int32_t pid, tid, cpu;
     uint64_t time, image, ip; /* as the burst began */
     uint64_t user_ns;         /* that the bursts so far stand for */
+    uint64_t period_ns;       /* that this one stands for */
     struct burst burst;
 };
 

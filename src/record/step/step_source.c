@@ -13,7 +13,7 @@
 #include "record/step/step_process.h"
 #include "sys/proc.h"
 
-enum { DEFAULT_BURST_RATE = 25, LAST_BURST_PATIENCE_MS = 2000 };
+enum { DEFAULT_BURST_RATE = 100, LAST_BURST_PATIENCE_MS = 2000 };
 
 struct step_source {
     struct capture_source base;
@@ -90,7 +90,7 @@ static void take_burst(struct step_source *source, const struct step_message *me
     }
     pipeline_add_sample(source->request.pipeline,
                         &(struct raw_sample){.origin = origin,
-                                             .details = {.period = source->period_ns,
+                                             .details = {.period = message->period_ns,
                                                          .branches = entries,
                                                          .branch_count = burst->count},
                                              .misc = PERF_RECORD_MISC_USER,

@@ -10,6 +10,8 @@ struct stepped_thread {
     pid_t pid, tid;
     struct proc_stat status;
     int64_t credit_ns; /* user time that no burst stands for yet */
+    uint64_t
+        spacing_ns; /* the user time between its last burst and the next, or 0 before the first */
     uint64_t last_active, next_look;
 };
 

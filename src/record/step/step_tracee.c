@@ -13,7 +13,15 @@ enum { PATIENCE_US = 100000, GLANCE_US = 1000, LONGEST_STRAIGHT_RUN = 4096 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-enum stop { STOP_OUR_TRAP, STOP_INTERRUPT, STOP_JOB_CONTROL, STOP_SIGNAL, STOP_EXIT, STOP_GONE };
+enum stop {
+    STOP_OUR_TRAP,
+    STOP_INTERRUPT,
+    STOP_JOB_CONTROL,
+    STOP_SIGNAL,
+    STOP_CALL,
+    STOP_EXIT,
+    STOP_GONE
+};
 
 static void set_alarm(suseconds_t microseconds)
 {
@@ -48,6 +56,8 @@ static enum stop wait_for_stop(struct tracee *tracee, bool expects_trap)
         return STOP_EXIT;
     if (status >> 16 == PTRACE_EVENT_STOP)
         return WSTOPSIG(status) == SIGTRAP ? STOP_INTERRUPT : STOP_JOB_CONTROL;
+    if (WSTOPSIG(status) == (SIGTRAP | 0x80))
+        return STOP_CALL;
     siginfo_t signal;
     if (ptrace(PTRACE_GETSIGINFO, stopped, 0, &signal) == 0 &&
         (expects_trap ? is_our_trap(&signal) : trigger_has_sent(&signal)))
@@ -86,7 +96,7 @@ static bool await_timer(const struct stepped_thread *thread, int timer)
 int tracee_hold(struct tracee *tracee, const struct stepped_thread *thread)
 {
     *tracee = (struct tracee){.tid = thread->tid, .trigger = -1};
-    if (ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACEEXIT))
+    if (ptrace(PTRACE_SEIZE, thread->tid, 0, PTRACE_O_TRACEEXIT | PTRACE_O_TRACESYSGOOD))
         return errno;
     /* An interrupt would cut short a read or write that is under way, and the timer does not. */
     bool hears_timer = !(thread->status.blocked_signals & SIGNAL_BIT(TRIGGER_SIGNAL));
@@ -137,7 +147,8 @@ static bool change_mask(struct tracee *tracee, uint64_t more, uint64_t fewer)
     return !tracee->changed_mask || ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof mask, &mask) == 0;
 }
 
-void tracee_prepare(struct tracee *tracee)
+/* Readies it for traps, and keeps it on the caller's CPU: waking another core costs more. */
+static void prepare(struct tracee *tracee)
 {
     tracee->trigger = trigger_open_breakpoint(tracee->tid, tracee->registers.pc);
     if (tracee->trigger >= 0)
@@ -182,6 +193,7 @@ static bool resume(struct tracee *tracee, enum __ptrace_request how)
         return false;
     if (!tracee->can_advance || ptrace(how, tracee->tid, 0, 0))
         return tracee->can_advance = false;
+    tracee->stops++;
     enum stop stop = wait_for_stop(tracee, true);
     if (stop == STOP_INTERRUPT || stop == STOP_SIGNAL)
         thread_hide_interruption(tracee->tid, &tracee->registers);
@@ -201,8 +213,12 @@ static bool set_breakpoint(struct tracee *tracee, uint64_t address)
 
 bool tracee_run_to(struct tracee *tracee, uint64_t address)
 {
+    if (!tracee->stops)
+        prepare(tracee);
+    /* Another thread's write can turn it off the foreseen path. It is then let go at its next call.
+     */
     if (set_breakpoint(tracee, address))
-        return resume(tracee, PTRACE_CONT) && tracee->registers.pc == address;
+        return resume(tracee, PTRACE_SYSCALL) && tracee->registers.pc == address;
     if (tracee->trigger >= 0)
         return false;
     for (unsigned steps = 0; steps < LONGEST_STRAIGHT_RUN && resume(tracee, PTRACE_SINGLESTEP);

@@ -20,6 +20,7 @@ struct tracee {
     bool is_held;
     bool is_left_running; /* it was never caught, and stays traced until the caller ends */
     bool can_advance;     /* false once a signal, a system call or its end has come between */
+    unsigned stops;       /* since it was caught; they are what makes a burst costly */
 
     /* What tracee_release must pass on or put back. */
     int pending_signal;
@@ -31,8 +32,6 @@ struct tracee {
 
 /* Stops a thread. Returns 0 or an errno. Call tracee_release either way. */
 int tracee_hold(struct tracee *tracee, const struct stepped_thread *thread);
-/* Readies it for traps, and keeps it on the caller's CPU: waking another core costs more. */
-void tracee_prepare(struct tracee *tracee);
 /* Runs at least one instruction, and then up to `address`. False if anything else comes first. */
 bool tracee_run_to(struct tracee *tracee, uint64_t address);
 void tracee_release(struct tracee *tracee);
