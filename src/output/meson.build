@@ -30,6 +30,7 @@ core_sources += files(
   'html/profile_page.c',
   'labels.c',
   'pgo/address_profiles.c',
+  'pgo/gcov.c',
   'pgo/llvm_binary.c',
   'pgo/llvm_text.c',
   'quality_text.c',

@@ -1,5 +1,7 @@
 #include "pgo/conversion.h"
 
+#include "base/text.h"
+
 void conversion_deinit(struct conversion *conversion)
 {
     source_profile_deinit(&conversion->profile);
@@ -7,6 +9,36 @@ void conversion_deinit(struct conversion *conversion)
     target_deinit(&conversion->target);
     traces_deinit(&conversion->traces);
     binary_store_destroy(conversion->traces.store);
+}
+
+/* The major version in a name such as "GNU C++17 12.2.0 -O2", or 0 for any other compiler's. */
+static unsigned gcc_version_in(const char *producer)
+{
+    if (!text_starts_with(producer, "GNU ") || text_starts_with(producer, "GNU AS "))
+        return 0;
+    const char *version = strchr(producer + strlen("GNU "), ' ');
+    return version ? strtoul(version, NULL, 10) : 0;
+}
+
+/* A static library may come from another compiler, so the one whose code ran most is taken. */
+static struct error *find_gcc_version(const struct flow_counts *flow, const struct target *target,
+                                      unsigned *version)
+{
+    SCOPED(map_deinit) struct map runs = {0};
+    uint64_t most = 0;
+    vec_for_each (range, &flow->ranges) {
+        unsigned own = gcc_version_in(debug_info_producer_at(target->debug_info, range->start));
+        uint64_t sum = map_insert(&runs, own)->value += range->count;
+        if (own && sum > most) {
+            most = sum;
+            *version = own;
+        }
+    }
+    if (!most)
+        return error_new("none of the code that ran in %s was built by GCC with -g; build it so "
+                         "and record again, or use --format llvm for clang",
+                         target->path);
+    return NULL;
 }
 
 struct error *conversion_run(struct conversion *conversion, const struct pgo_settings *settings)
@@ -34,5 +66,7 @@ struct error *conversion_run(struct conversion *conversion, const struct pgo_set
     TRY(target_need_lines(target, settings->debug_binary));
     if (flow->is_coarse)
         flow_counts_spread(flow, target);
+    if (settings->format == FORMAT_GCOV)
+        TRY(find_gcc_version(flow, target, &conversion->profile.gcc_version));
     return source_profile_build(&conversion->profile, flow, target);
 }

@@ -4,7 +4,14 @@
 #include "pgo/source_profile.h"
 
 enum { HOT_PERCENT = 90 };
-enum pgo_format { FORMAT_UNSET, FORMAT_LLVM_TEXT, FORMAT_LLVM, FORMAT_BOLT, FORMAT_RANGES };
+enum pgo_format {
+    FORMAT_UNSET,
+    FORMAT_LLVM_TEXT,
+    FORMAT_LLVM,
+    FORMAT_GCOV,
+    FORMAT_BOLT,
+    FORMAT_RANGES
+};
 
 struct pgo_settings {
     string_vec inputs;
@@ -17,7 +24,7 @@ struct conversion {
     struct traces traces;
     struct target target; /* not opened for addresses as recorded */
     struct flow_counts flow;
-    struct source_profile profile; /* for LLVM's formats */
+    struct source_profile profile; /* for the compilers' formats */
     uint64_t hot_floor;            /* the least count in the hottest HOT_PERCENT of the code */
 };
 

@@ -21,10 +21,6 @@ static struct error *check_file(struct target *target)
     if (!arch || !arch->has_pgo || (file->type != ET_EXEC && file->type != ET_DYN))
         return error_new("%s is no x86-64 program or library; use --format ranges without --binary",
                          target->path);
-    if (elf_file_section(file, ".pseudo_probe") || elf_file_section(file, ".pseudo_probe_desc"))
-        return error_new("%s has pseudo probes, which are not supported; build it without "
-                         "-fpseudo-probe-for-profiling",
-                         target->path);
     vec_for_each (section, &file->sections)
         if (section->flags & SHF_EXECINSTR && section->type == SHT_PROGBITS &&
             !text_starts_with(section->name, ".plt"))
@@ -161,8 +157,8 @@ struct error *target_need_lines(struct target *target, const char *debug_path)
     target->debug_info = binary_debug_info(holder, DEBUG_LINES);
     target->symbols = binary_symbols(holder);
     if (!target->debug_info)
-        return error_new("%s has no line tables; build it with -gline-tables-only "
-                         "-fdebug-info-for-profiling, or name its debug file with --debug-binary",
+        return error_new("%s has no line tables; build it with " LINE_TABLE_FLAGS
+                         ", or name its debug file with --debug-binary",
                          debug_path ?: target->path);
     return NULL;
 }

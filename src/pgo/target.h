@@ -4,6 +4,7 @@
 #include "pgo/traces.h"
 
 #define OUTSIDE_TARGET UINT64_C(0)
+#define LINE_TABLE_FLAGS "gcc -g or clang -gline-tables-only -fpseudo-probe-for-profiling"
 
 /* Zero it, and then open or choose. */
 struct target {

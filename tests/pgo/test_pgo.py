@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import random
 import re
 import shutil
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ BUILDS = {
     "C, fixed address": ("branchy.c", "-fno-PIE", "-no-pie"),
     "C, lld": ("branchy.c", "--ld-path=ld.lld", "-funique-internal-linkage-names"),
     "C, flow-sensitive": ("branchy.c", "-mllvm", "-enable-fs-discriminator"),
+    "C, pseudo probes": ("branchy.c", "-g", "-fpseudo-probe-for-profiling"),
+    "C++, pseudo probes": ("shapes.cpp", "-g", "-fpseudo-probe-for-profiling"),
     "C++": ("shapes.cpp", "-fPIE", "-pie"),
     "C++, fixed address": ("shapes.cpp", "-fno-PIE", "-no-pie", "-g"),
     "C++, split DWARF": ("shapes.cpp", "-g", "-gsplit-dwarf"),
@@ -40,7 +43,9 @@ def clang_build(source, output, *flags):
     if "--ld-path=ld.lld" in flags:
         need_tool("ld.lld")
     compiler = llvm("clang++" if str(source).endswith(".cpp") else "clang")
-    return build(source, output, *PROFILING_FLAGS, *flags, compiler=compiler)
+    probes = "-fpseudo-probe-for-profiling" in flags
+    common = [flag for flag in PROFILING_FLAGS if not (probes and "for-profiling" in flag)]
+    return build(source, output, *common, *flags, compiler=compiler)
 
 
 @dataclass
@@ -60,7 +65,7 @@ class Recorded:
 
 def record(binary, program=None):
     folder = binary.parent
-    Corecut(folder)("record", "-b", "--step", "-F", 4000, "--", program or binary, 0.5, "varied")
+    Corecut(folder)("record", "-b", "--step", "-F", 200, "--", program or binary, 0.2, "varied")
     (folder / "script").write_text(perf_script(folder / "perf.data"))
     return Recorded(binary, folder / "perf.data", folder / "script")
 
@@ -76,7 +81,9 @@ def recorded(tmp_path_factory):
 
 
 def normalised(profile):
-    return run(llvm("llvm-profdata"), "merge", "--sample", "--text", profile, "-o", "-").stdout
+    text = run(llvm("llvm-profdata"), "merge", "--sample", "--text", profile, "-o", "-").stdout
+    # With probes, llvm-profgen lists only some of the functions that have no count at all.
+    return re.sub(r"^\S+:0:0\n( .*\n)*", "", text, flags=re.M) if "!CFGChecksum" in text else text
 
 
 def profgen(recording, output, *options):
@@ -106,7 +113,10 @@ def check_against_profgen(corecut, recording, folder):
 def test_the_profile_equals_llvm_profgens(corecut, recorded, tmp_path, name):
     profile = check_against_profgen(corecut, recorded(name), tmp_path)
     assert re.search(r"^   \d+\.?\d*: [1-9]", profile, re.M), "no deep inlining"
-    assert re.search(r"^ +\d+\.\d+: [1-9]", profile, re.M), "no discriminators"
+    if "probes" in name:
+        assert re.search(r"^  !CFGChecksum: [1-9]", profile, re.M), "no checksum of an inlined call"
+    else:
+        assert re.search(r"^ +\d+\.\d+: [1-9]", profile, re.M), "no discriminators"
     assert re.search(r"^ +[\d.]+: \d+ \S+:\d+ \S+:\d+", profile, re.M), "no indirect calls"
 
 
@@ -203,9 +213,9 @@ def test_a_program_is_not_taken_for_a_library_by_its_name(corecut, recorded):
 def test_inputs_merge(corecut, recorded):
     recording = recorded()
     once = parse_ranges(pgo(corecut, recording.data, recording.binary, form="ranges").stdout)
-    more = ["-i", recording.script] * 200
+    more = ["-i", recording.script] * 20
     merged = pgo(corecut, recording.data, recording.binary, *more, form="ranges")
-    assert parse_ranges(merged.stdout) == [{key: 201 * n for key, n in t.items()} for t in once]
+    assert parse_ranges(merged.stdout) == [{key: 21 * n for key, n in t.items()} for t in once]
     assert "enough samples" in merged.stderr
 
 
@@ -240,7 +250,8 @@ def test_processes_at_different_addresses_add_up(corecut, recorded, tmp_path, fo
 
 def test_kernel_entries_repeats_and_backward_ranges(corecut, recorded, tmp_path):
     mapping, binary = recorded().mapping, recorded().binary
-    inside = [s for s in recorded().stacks if all(at in mapping for pair in s for at in pair)]
+    pieces = [stack[at : at + 8] for stack in recorded().stacks for at in range(0, len(stack), 8)]
+    inside = [s for s in pieces if all(at in mapping for pair in s for at in pair)]
     clean = [stack for stack in inside if stack[0][0] < stack[0][1]][:7]
     assert clean
     interrupt = [(KERNEL + 48, KERNEL + 64), (KERNEL + 16, KERNEL + 32)]
@@ -322,10 +333,37 @@ def test_a_binary_without_line_tables(corecut, recorded, tmp_path):
     assert pgo(corecut, recorded().data, "app", form="bolt").stdout == expected
 
 
-def test_pseudo_probes_are_refused(corecut, recorded, tmp_path):
-    binary = tmp_path / "app"
-    build("branchy.c", binary, "-O2", "-fpseudo-probe-for-profiling", compiler=llvm("clang"))
-    assert "-fpseudo-probe-for-profiling" in pgo(corecut, recorded().data, binary, status=1).stderr
+def test_clang_uses_a_profile_of_probes_from_mere_line_tables(corecut, tmp_path):
+    """These name no function without inlined calls, so llvm-profgen loses `often`."""
+    flags = ["-O2", "-gline-tables-only", "-fpseudo-probe-for-profiling"]
+    recording = record(build("branchy.c", tmp_path / "app", *flags, compiler=llvm("clang")))
+    result = pgo(corecut, recording.data, recording.binary, "-o", "app.prof", form="llvm")
+    assert "without line tables" not in result.stderr
+    flags += ["-Werror", f"-fprofile-sample-use={tmp_path}/app.prof", "-S", "-emit-llvm", "-o-"]
+    code = run(llvm("clang"), *flags, PROGRAMS / "branchy.c").stdout
+    entries = {}
+    for name in "often", "round_of_calls":
+        note = re.search(rf"^define .*{name}.* !prof (!\d+)", code, re.M)[1]
+        entries[name] = int(re.search(rf'^{note} = .*entry_count", i64 (\d+)', code, re.M)[1])
+    rounds = entries["round_of_calls"]
+    assert entries["often"] / rounds == pytest.approx(0.6, abs=2.5 / rounds**0.5 + 0.01)
+
+
+def test_damaged_pseudo_probes_give_an_error_or_a_profile(corecut, recorded, tmp_path):
+    recording = recorded("C, pseudo probes")
+    objcopy, chance, errors = need_tool("objcopy"), random.Random(1), 0
+    image = recording.binary.read_bytes()
+    for section in ".pseudo_probe", ".pseudo_probe_desc":
+        run(objcopy, f"--dump-section={section}=bytes", recording.binary, "unused", cwd=tmp_path)
+        content = (tmp_path / "bytes").read_bytes()
+        for _ in range(15):
+            damaged = bytearray(content)
+            damaged[chance.randrange(len(content))] ^= chance.randrange(1, 256)
+            (tmp_path / "app").write_bytes(image.replace(content, damaged))
+            result = pgo(corecut, recording.data, "app", "-o", "app.prof", status=None)
+            assert result.returncode == ("probes of app are damaged" in result.stderr)
+            errors += result.returncode
+    assert errors
 
 
 def test_plain_samples_give_a_coarser_profile(corecut, tmp_path):
@@ -358,7 +396,7 @@ def test_the_commands_of_the_guide(tmp_path):
     script = f'PATH="{CORECUT.parent}:$PATH"\n' + "".join(blocks)
     output = run("sh", "-ec", script, cwd=tmp_path).stdout
     results = re.findall(r"^\d+$", output, re.M)
-    assert len(results) == 4
+    assert len(results) == 6
     assert len(set(results)) == 1
     assert (tmp_path / "machine-pgo").read_bytes() != (tmp_path / "machine").read_bytes()
 

@@ -57,6 +57,11 @@ static void say_summary(const struct conversion *conversion, enum pgo_format for
         say("%" PRIu64 " samples, %zu distinct branches, %zu distinct ranges run %" PRIu64 " times",
             target->file ? target->samples : conversion->traces.stacks, flow->branches.count,
             flow->ranges.count, flow->runs);
+    if (format == FORMAT_GCOV)
+        say("the profile is for GCC %u, which built the binary", conversion->profile.gcc_version);
+    else if ((format == FORMAT_LLVM || format == FORMAT_LLVM_TEXT) &&
+             !conversion->profile.has_probes)
+        say("clang gains more if both builds have -fpseudo-probe-for-profiling");
     say_what_was_dropped(conversion);
     uint64_t floor = MAX(conversion->hot_floor, 1);
     if (floor >= ENOUGH_RUNS)
@@ -73,6 +78,8 @@ static void write_profile(struct buffer *out, struct conversion *conversion, enu
     struct target *target = conversion->traces.as_recorded ? NULL : &conversion->target;
     if (format == FORMAT_BOLT || format == FORMAT_RANGES)
         (format == FORMAT_BOLT ? bolt_write : ranges_write)(out, &conversion->flow, target);
+    else if (format == FORMAT_GCOV)
+        gcov_write(out, &conversion->profile);
     else
         (format == FORMAT_LLVM ? llvm_binary_write : llvm_text_write)(out, &conversion->profile);
 }
@@ -91,9 +98,11 @@ static struct error *run_pgo(void *context, struct invocation *invocation UNUSED
 {
     struct pgo_settings *settings = context;
     if (settings->format == FORMAT_UNSET)
-        return error_usage("the format is not clear; add --format llvm-text|llvm|bolt|ranges");
+        return error_usage("the format is not clear; add --format llvm-text|llvm|gcov|bolt|ranges");
     if (settings->format == FORMAT_LLVM && !settings->output && isatty(STDOUT_FILENO))
         return error_usage("--format llvm is binary; name a file with -o, or use llvm-text");
+    if (settings->format == FORMAT_GCOV && !settings->output && isatty(STDOUT_FILENO))
+        return error_usage("--format gcov is binary; name a file with -o");
     if (!settings->inputs.count)
         vec_push(&settings->inputs, reading_path(&(struct reading_settings){0}));
     settings->input.observer = &terminal_observer;
@@ -122,7 +131,7 @@ static const struct option options[] = {
            option_text, AT(debug_binary)),
     OPTION(0, "symfs", "DIR", "Without --binary, look for it under this folder", option_text,
            AT(input.symfs)),
-    OPTION(0, "format", "llvm-text|llvm|bolt|ranges", "What to write", option_choice_or_none,
+    OPTION(0, "format", "llvm-text|llvm|gcov|bolt|ranges", "What to write", option_choice_or_none,
            AT(format)),
     OPTION('o', "output", "FILE", "Write here (default: standard output)", option_text, AT(output)),
     {0},
@@ -134,14 +143,20 @@ const struct command pgo_command = {
     .usage = "[-i FILE]... [--binary ELF] --format FORMAT [-o FILE]",
     .description =
         "Counts how often each range of code ran and each branch was taken. llvm-text and llvm are "
-        "for clang -fprofile-sample-use, and need line tables. bolt is for llvm-bolt -pa. ranges "
+        "for clang -fprofile-sample-use, and gcov is for gcc -fauto-profile; these need line "
+        "tables. bolt is for llvm-bolt -pa. ranges "
         "is llvm-profgen's unsymbolized layout, and needs no binary.\n\n"
         "Plain samples, without branch stacks, give a coarser profile. A summary says how many "
         "samples matched the binary, what was dropped, and whether there were enough.",
     .examples = "# Record without branch hardware, convert, and rebuild\n"
+                "flags='-O2 -gline-tables-only -fpseudo-probe-for-profiling'\n"
+                "clang $flags app.c -o app\n"
                 "corecut record -b --step -- ./app\n"
                 "corecut pgo --binary app --format llvm -o app.prof\n"
-                "clang -O2 -gline-tables-only -fprofile-sample-use=app.prof app.c -o app\n"
+                "clang $flags -fprofile-sample-use=app.prof app.c -o app\n"
+                "# The same for a program that gcc -O2 -g built\n"
+                "corecut pgo --binary app --format gcov -o app.afdo\n"
+                "gcc -O2 -g -fauto-profile=app.afdo app.c -o app\n"
                 "# Merge two recordings of a library, for BOLT\n"
                 "corecut pgo -i a.data -i b.data --binary libcodec.so --format bolt -o codec.pa",
     .groups = GROUPS(GROUP("Options", options, 0)),

@@ -212,6 +212,17 @@ void debug_info_frames_at(struct debug_info *info, uint64_t address, source_fram
     }
 }
 
+const char *debug_info_producer_at(struct debug_info *info, uint64_t address)
+{
+    uint32_t owner = code_ranges_find(&info->ranges, address);
+    if (owner == NO_ID)
+        return "";
+    struct unit *unit = &info->units.items[owner];
+    if (!unit->folder)
+        open_unit(unit);
+    return die_text(&unit->index.unit, DW_AT_producer) ?: "";
+}
+
 void source_frames_join_parts(source_frame_vec *frames)
 {
     for (size_t i = 1; i < frames->count; i++) {

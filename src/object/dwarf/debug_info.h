@@ -36,5 +36,7 @@ void debug_info_destroy(struct debug_info *info);
  * function last. Leaves none if nothing is known.
  */
 void debug_info_frames_at(struct debug_info *info, uint64_t address, source_frame_vec *frames);
+/* The compiler of the code at `address`, as it names itself, or "". */
+const char *debug_info_producer_at(struct debug_info *info, uint64_t address);
 /* Undoes gcc's splitting a function and inlining the one part into the other. */
 void source_frames_join_parts(source_frame_vec *frames);

@@ -6,10 +6,11 @@
 
 #define MAGIC UINT64_C(0x5350524f46343204) /* "SPROF42", then 4 for the extensible form */
 #define FLOW_SENSITIVE_FLAG (UINT64_C(4) << 32)
+#define PROBES_FLAG (UINT64_C(1) << 32)
 #define UNIQUE_NAMES_FLAG (UINT64_C(4) << 32)
 
 enum { VERSION = 103 };
-enum { SUMMARY, NAMES, OFFSETS, FUNCTIONS, SECTION_COUNT };
+enum { SUMMARY, NAMES, OFFSETS, FUNCTIONS, CHECKSUMS, SECTION_COUNT };
 
 struct section {
     uint64_t type, flags;
@@ -27,12 +28,11 @@ static void add_numbers(struct buffer *out, const uint64_t *numbers, size_t coun
 
 /* The table of names has no "", so an index into it is one less than a string's id. */
 static void add_body(struct buffer *out, const struct source_profile *profile,
-                     const struct sampled_function *function, u64_vec *counts)
+                     const struct sampled_function *function)
 {
     ADD_NUMBERS(out, function->name - 1, function->total, function->lines.count);
     for (uint32_t i = 0; i < function->lines.count; i++) {
         const struct sampled_line *line = source_profile_line(profile, function->lines, i);
-        vec_push(counts, line->count);
         ADD_NUMBERS(out, line->site.line, line->site.discriminator, line->count, line->calls.count);
         for (uint32_t k = 0; k < line->calls.count; k++) {
             const struct sampled_call *call = &profile->calls.items[line->calls.first + k];
@@ -44,36 +44,30 @@ static void add_body(struct buffer *out, const struct source_profile *profile,
         const struct sampled_function *inner =
             source_profile_function(profile, function->inlined, i);
         ADD_NUMBERS(out, inner->site.line, inner->site.discriminator);
-        add_body(out, profile, inner, counts);
+        add_body(out, profile, inner);
     }
 }
 
-/* For each share of the total, in millionths: the least count needed, and how many lines. */
-static void add_summary(struct buffer *out, const struct source_profile *profile, u64_vec *counts)
+static void add_checksums(struct buffer *out, const struct source_profile *profile,
+                          const struct sampled_function *function)
 {
-    static const uint32_t shares[] = {10000,  100000, 200000, 300000, 400000, 500000,
-                                      600000, 700000, 800000, 900000, 950000, 990000,
-                                      999000, 999900, 999990, 999999};
-    vec_sort(counts, compare_u64);
-    uint64_t total = 0;
-    uint64_t most_entries = 0;
-    vec_for_each (count, counts)
-        total += *count;
-    for (uint32_t i = 0; i < profile->top.count; i++)
-        most_entries = MAX(most_entries, source_profile_function(profile, profile->top, i)->head);
-    ADD_NUMBERS(out, total, counts->count ? *vec_last(counts) : 0, most_entries, counts->count,
-                profile->top.count, COUNT_OF(shares));
-    uint64_t covered = 0;
-    uint64_t least = 0;
-    size_t left = counts->count;
-    for (size_t i = 0; i < COUNT_OF(shares); i++) {
-        uint64_t wanted = (__uint128_t)total * shares[i] / 1000000;
-        while (left && (covered < wanted || (covered && counts->items[left - 1] == least))) {
-            least = counts->items[--left];
-            covered += least;
-        }
-        ADD_NUMBERS(out, shares[i], least, counts->count - left);
+    ADD_NUMBERS(out, function->name - 1, function->checksum, function->inlined.count);
+    for (uint32_t i = 0; i < function->inlined.count; i++) {
+        const struct sampled_function *inner =
+            source_profile_function(profile, function->inlined, i);
+        ADD_NUMBERS(out, inner->site.line, inner->site.discriminator);
+        add_checksums(out, profile, inner);
     }
+}
+
+static void add_summary(struct buffer *out, const struct source_profile *profile)
+{
+    struct count_summary summary = source_profile_summarize(profile);
+    ADD_NUMBERS(out, summary.total, summary.highest, summary.highest_head, summary.lines,
+                profile->top.count, COUNT_OF(summary.cutoffs));
+    for (size_t i = 0; i < COUNT_OF(summary.cutoffs); i++)
+        ADD_NUMBERS(out, summary.cutoffs[i].millionths, summary.cutoffs[i].least,
+                    summary.cutoffs[i].lines);
 }
 
 static void add_names(struct section *section, const struct string_table *names)
@@ -98,17 +92,19 @@ void llvm_binary_write(struct buffer *out, const struct source_profile *profile)
         [NAMES] = {.type = 2},
         [OFFSETS] = {.type = 4},
         [FUNCTIONS] = {.type = 32},
+        [CHECKSUMS] = {.type = 5, .flags = profile->has_probes ? PROBES_FLAG : 0},
     };
-    SCOPED(vec_deinit) u64_vec counts = {0};
     struct buffer *functions = &sections[FUNCTIONS].content;
     ADD_NUMBERS(&sections[OFFSETS].content, profile->top.count);
     for (uint32_t i = 0; i < profile->top.count; i++) {
         const struct sampled_function *function = source_profile_function(profile, profile->top, i);
         ADD_NUMBERS(&sections[OFFSETS].content, function->name - 1, functions->size);
         ADD_NUMBERS(functions, function->head);
-        add_body(functions, profile, function, &counts);
+        add_body(functions, profile, function);
+        if (profile->has_probes)
+            add_checksums(&sections[CHECKSUMS].content, profile, function);
     }
-    add_summary(&sections[SUMMARY].content, profile, &counts);
+    add_summary(&sections[SUMMARY].content, profile);
     add_names(&sections[NAMES], &profile->names);
 
     SCOPED(buffer_deinit) struct buffer header = {0};

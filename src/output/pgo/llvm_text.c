@@ -44,6 +44,10 @@ static void add_function(struct buffer *out, const struct source_profile *profil
         add_site(out, depth + 1, inner->site);
         add_function(out, profile, inner, depth + 1);
     }
+    if (profile->has_probes) {
+        buffer_add_repeated(out, ' ', depth + 1);
+        buffer_printf(out, "!CFGChecksum: %" PRIu64 "\n", function->checksum);
+    }
 }
 
 void llvm_text_write(struct buffer *out, const struct source_profile *profile)
