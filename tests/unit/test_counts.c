@@ -7,10 +7,11 @@ static char *text_of(const char *events, const struct count *counts)
     setenv("CORECUT_SYSFS", "/nonexistent", true);
     SCOPED(event_list_deinit) struct event_list list = {0};
     assert_succeeds(event_list_parse(&list, events));
-    SCOPED(count_table_clear) struct count_table table = {.list = &list};
+    SCOPED(count_table_deinit) struct count_table table = {.list = &list};
     count_table_add(&table, &(struct counted_interval){.counts = counts, .elapsed_ns = 4000000});
     struct buffer out = {0};
-    count_text_write(&out, &table, &(struct count_style){.subject = "'app'"}, true);
+    count_text_write(&out, &(count_table_vec){.items = &table, .count = 1},
+                     &(struct count_style){.subject = "'app'"}, true);
     return buffer_release(&out);
 }
 
