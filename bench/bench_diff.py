@@ -7,24 +7,21 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from bench_read import compare, record
+from bench_read import compare
 from harness import show
+from recordings import of_python
 from support.building import build
 from support.running import CORECUT
 
-SECONDS = 10
-RATE = 40_000
+SAMPLES = 400_000
 RUNS_A_SIDE = 10
 COMPARISONS = 20
 
 
 def speed(folder: Path) -> None:
     for call_graph in ("flat", "fp"):
-        paths = [
-            record(folder, "python", call_graph, SECONDS, RATE).rename(folder / f"{side}.data")
-            for side in ("old", "new")
-        ]
-        name = f"diff, about {SECONDS * RATE:,} {call_graph}"
+        paths = [of_python("system", call_graph, SAMPLES, take) for take in (1, 2)]
+        name = f"diff, about {SAMPLES:,} {call_graph}"
         compare(name, ["diff", *paths], folder, 10, 7)
 
 

@@ -5,24 +5,23 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-import sysconfig
 from pathlib import Path
 
 from harness import Command, interleave, ratios, show, walls
 from large_profile import repeated
+from recordings import CACHE, of_clang, of_python
 from support.interpreters import find_python
-from support.needs import PROGRAMS
-from support.peers.perf_peer import perf, perf_record
+from support.peers.perf_peer import perf_record
 from support.running import CORECUT
 
 # The system's Python has no frame pointers, so its chains are short and end in garbage. Those of
 # 3.15 are whole and deep.
-# (interpreter, call graph, seconds to record, rate, how many times faster report must be)
+# (interpreter, call graph, samples, how many times faster report must be)
 CASES = [
-    ("python", "flat", 30, 40_000, 10),
-    ("python", "fp", 10, 20_000, 20),
-    ("python3.15", "fp", 10, 20_000, 20),
-    ("python", "dwarf", 4, 3_999, 25),
+    ("system", "flat", 1_300_000, 20),
+    ("3.15", "fp", 186_000, 20),
+    ("system", "fp", 186_000, 20),
+    ("system", "dwarf", 16_000, 25),
 ]
 
 
@@ -31,19 +30,8 @@ def record(folder: Path, python: str, call_graph: str, seconds: float, rate: int
     return Path(perf_record(folder, python, call_graph, *options, seconds=seconds))
 
 
-def record_clang(folder: Path) -> Path:
-    """One compile, whose samples are spread over two very large libraries."""
-    path = folder / "clang.data"
-    source = PROGRAMS / "python" / "bound.cpp"
-    includes = f"-I{sysconfig.get_path('include')}"
-    compile_it = ["clang++", "-O2", includes, "-c", source, "-o", folder / "bound.o"]
-    options = ["--no-bpf-event", "-e", "cpu-clock", "-F", "9999", "-o", path]
-    perf("record", *options, "--", *compile_it, home=folder)
-    return path
-
-
 def compare(name: str, arguments: Command, folder: Path, target: float, rounds: int) -> None:
-    home = ["env", f"HOME={folder}"]
+    home = ["env", f"HOME={CACHE}"]
     commands: list[Command] = [[*home, "perf", *arguments], [*home, CORECUT, *arguments]]
     theirs, ours = interleave(commands, folder, rounds)
     speed = ratios(walls(theirs), walls(ours))
@@ -89,19 +77,18 @@ def compare_reading(kind: str, path: Path, target: float, folder: Path) -> None:
     stats = subprocess.check_output([str(CORECUT), "report", "--stats", "-i", path], text=True)
     samples = int(re.findall(r"SAMPLE events: +(\d+)", stats)[0])
     name = f"{samples:,} {kind}"
-    compare(f"report, {name}", ["report", "--stdio", "-i", path], folder, target, 3)
-    compare(f"script, {name}", ["script", "-i", path], folder, 10, 3)
-    path.unlink()
+    compare(f"report, {name}", ["report", "--stdio", "-i", path], folder, target, 5)
+    compare(f"script, {name}", ["script", "-i", path], folder, 10, 5)
 
 
 def run(folder: Path) -> None:
     os.environ.pop("DEBUGINFOD_URLS", None)
-    for python, call_graph, seconds, rate, target in CASES:
-        kind = f"{call_graph}, {python}"
-        if python != "python" and not find_python(python[len("python") :]):
+    for version, call_graph, samples, target in CASES:
+        kind = f"{call_graph}, {version} Python"
+        if version != "system" and not find_python(version):
             print(f"  {kind}: not measured, as that interpreter is missing")
             continue
-        compare_reading(kind, record(folder, python, call_graph, seconds, rate), target, folder)
-    compare_reading("flat, clang", record_clang(folder), 5, folder)
+        compare_reading(kind, of_python(version, call_graph, samples), target, folder)
+    compare_reading("flat, clang", of_clang(), 5, folder)
     for call_graph in ("flat", "fp"):
         scaling(call_graph, record(folder, "python", call_graph, 5, 20_000), 100_000, folder)
