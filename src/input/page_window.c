@@ -4,7 +4,6 @@
 
 #define STEP (UINT64_C(2) << 20)
 #define AHEAD (2 * STEP)
-#define BEHIND (2 * STEP) /* records wait there for their turn in time */
 #define WORTH_A_THREAD (8 * STEP)
 #define FINISHED UINT64_MAX
 
@@ -20,7 +19,8 @@ static void follow(struct page_window *window, uint64_t position)
     window->mapped = MAX(window->mapped, position - position % STEP);
     for (; window->mapped < MIN(position + AHEAD, size); window->mapped += STEP)
         madvise(data + window->mapped, MIN(STEP, size - window->mapped), MADV_POPULATE_READ);
-    for (; window->released + STEP + BEHIND <= MIN(position, size); window->released += STEP)
+    uint64_t needed_from = __atomic_load_n(&window->needed_from, __ATOMIC_RELAXED);
+    for (; window->released + STEP <= MIN(needed_from, size); window->released += STEP)
         madvise(data + window->released, STEP, MADV_DONTNEED);
 }
 
@@ -45,15 +45,16 @@ void page_window_deinit(struct page_window *window)
 {
     if (!window->mover.is_running)
         return;
-    page_window_move(window, FINISHED);
+    page_window_move(window, FINISHED, 0);
     background_wait(&window->mover);
     sem_destroy(&window->moved);
 }
 
-void page_window_move(struct page_window *window, uint64_t position)
+void page_window_move(struct page_window *window, uint64_t position, uint64_t needed_from)
 {
     if (!window->source || position / STEP == window->position / STEP)
         return;
+    __atomic_store_n(&window->needed_from, needed_from, __ATOMIC_RELAXED);
     __atomic_store_n(&window->position, position, __ATOMIC_RELAXED);
     if (window->mover.is_running)
         sem_post(&window->moved);

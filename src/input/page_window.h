@@ -12,7 +12,7 @@
 /* Must not move while in use. A zeroed one does nothing. */
 struct page_window {
     const struct source *source;
-    uint64_t position; /* the reader's */
+    uint64_t position, needed_from; /* the reader's */
     uint64_t mapped, released;
     struct background mover;
     sem_t moved;
@@ -20,4 +20,5 @@ struct page_window {
 
 void page_window_init(struct page_window *window, const struct source *source);
 void page_window_deinit(struct page_window *window);
-void page_window_move(struct page_window *window, uint64_t position);
+/* A page that was dropped while still needed would come back by a fault, and stay. */
+void page_window_move(struct page_window *window, uint64_t position, uint64_t needed_from);

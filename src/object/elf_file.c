@@ -273,10 +273,13 @@ void elf_file_release_pages(const struct elf_file *file)
 const struct elf_segment *elf_file_segment_at_offset(const struct elf_file *file, uint64_t offset)
 {
     const struct elf_segment *found = NULL;
-    vec_for_each (segment, &file->segments)
-        if (segment->type == PT_LOAD && offset - segment->offset < segment->file_size &&
-            (!found || !(found->flags & PF_X)))
-            found = segment;
+    vec_for_each (segment, &file->segments) {
+        if (segment->type != PT_LOAD || offset - segment->offset >= segment->file_size)
+            continue;
+        if (segment->flags & PF_X)
+            return segment;
+        found = segment;
+    }
     return found;
 }
 
@@ -284,10 +287,12 @@ bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t 
 {
     const struct elf_segment *segment = elf_file_segment_at_offset(file, offset);
     /* Variables that start as zero have no bytes in the file, but the first lie in its pages. */
-    vec_for_each (data, &file->segments)
-        if (!segment && data->type == PT_LOAD && data->flags & PF_W &&
+    for (size_t i = 0; !segment && i < file->segments.count; i++) {
+        const struct elf_segment *data = &file->segments.items[i];
+        if (data->type == PT_LOAD && data->flags & PF_W &&
             offset - data->offset < data->memory_size)
             segment = data;
+    }
     if (segment)
         *address = offset - segment->offset + segment->address;
     return segment;

@@ -130,6 +130,8 @@ static ALWAYS_INLINE void prefetch_ahead(const struct record_run *run, size_t ta
     if (run->end - run->next <= DISTANCE)
         return;
     __builtin_prefetch(run->next + DISTANCE);
+    if (taken <= LINE)
+        return;
     __builtin_prefetch(run->next + DISTANCE - LINE);
     for (size_t back = 2 * LINE; back < taken && taken <= MOST; back += LINE)
         __builtin_prefetch(run->next + DISTANCE - back);
@@ -158,13 +160,16 @@ static inline struct perfdata_record *take_stretch(struct record_order *order, s
 {
     struct record_run run = *order->heap.items;
     size_t size = 0;
+    uint64_t offset = record_block_offset(run.block, run.next);
+    uint64_t moving = run.block->is_unpacked ? 0 : UINT64_MAX;
     while (time_at && (size = peek_sample(run.next, run.end - run.next, time_at, &run.time)) &&
            run.time < until && record < end) {
         /* By field: gcc copies a whole struct with wide loads of narrow stores, which stall. */
         record->type = PERF_RECORD_SAMPLE;
         memcpy(&record->misc, run.next + offsetof(struct perf_event_header, misc),
                sizeof record->misc);
-        record->offset = record_block_offset(run.block, run.next);
+        record->offset = offset;
+        offset += size & moving;
         record->body.start = record->body.next = run.next + PERFDATA_RECORD_HEADER_SIZE;
         record->body.swap = record->body.failed = false;
         run.next += size;

@@ -12,6 +12,7 @@
 enum {
     BLOCK_SIZE = 1 << 19,
     MAPPED_STEP = 1 << 20,
+    MOST_SEARCHED_RUNS = 4096,
     /* simpleperf's own record types keep the high half of their size in `misc`. */
     SIMPLEPERF_FIRST_TYPE = 32768,
     SIMPLEPERF_LAST_TYPE = 32768 + 31,
@@ -227,13 +228,25 @@ static struct error *scan(struct walk *walk, struct feed *feed)
     return record_order_limit_memory(&walk->order);
 }
 
+/* Among very many runs the search would take longer than the faults that it saves. */
+static uint64_t first_waiting(const struct record_order *order, uint64_t end)
+{
+    uint64_t first =
+        order->open.block ? record_block_offset(order->open.block, order->open.next) : end;
+    for (size_t i = 0; i < MIN(order->heap.count, MOST_SEARCHED_RUNS); i++)
+        first =
+            MIN(first, record_block_offset(order->heap.items[i].block, order->heap.items[i].next));
+    return first;
+}
+
 static struct error *scan_input(struct walk *walk)
 {
     struct perfdata_stream *stream = walk->stream;
     TRY(scan(walk, &walk->input));
     stream->whole_until = walk->input.block->offset + walk->input.next;
     if (stream->advance)
-        stream->advance(stream->context, stream->whole_until);
+        stream->advance(stream->context, stream->whole_until,
+                        first_waiting(&walk->order, stream->whole_until));
     return NULL;
 }
 

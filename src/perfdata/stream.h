@@ -9,8 +9,8 @@ struct perfdata_stream {
     size_t size;
     /* Gives further bytes, or none at the end. */
     struct error *(*read)(void *context, void *room, size_t size, size_t *got);
-    /* Called now and then with the number of bytes passed. May be NULL. */
-    void (*advance)(void *context, uint64_t offset);
+    /* Tells now and then how many bytes are passed, and from where records wait. May be NULL. */
+    void (*advance)(void *context, uint64_t offset, uint64_t needed_from);
     /* Gets every record, those that describe the file too, once `file` has taken them in. */
     record_handler *deliver;
     void *context;

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <elf.h>
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -24,10 +25,29 @@ struct line {
     const char *name, *name_end, *end;
 };
 
+/* Eight digits in lower case, all at once. False for any other text. */
+static inline bool read_eight_digits(const char *text, uint64_t *number)
+{
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    word = be64toh(word);
+    uint64_t digits = ((word & 15 * ones) + 9 * (word >> 6 & ones)) & 15 * ones;
+    uint64_t letters = (digits + 6 * ones) >> 4 & ones;
+    if (digits + '0' * ones + letters * ('a' - '0' - 10) != word)
+        return false;
+    digits = (digits | digits >> 4) & 0x00ff00ff00ff00ffU;
+    digits = (digits | digits >> 8) & 0x0000ffff0000ffffU;
+    *number = *number << 32 | (uint32_t)(digits | digits >> 16);
+    return true;
+}
+
 /* The text must end in NUL. `type` is 0 if the line is malformed. */
-static struct line parse_line(const char *text)
+static ALWAYS_INLINE struct line parse_line(const char *text)
 {
     struct line line = {.end = strchrnul(text, '\n')};
+    while (line.end - text > 8 && *text != ' ' && read_eight_digits(text, &line.address))
+        text += 8;
     for (int digit; (digit = hex_digit(*text)) >= 0; text++)
         line.address = line.address << 4 | digit;
     if (line.end - text < 4 || text[0] != ' ' || text[2] != ' ')

@@ -156,14 +156,14 @@ static struct error *read_stream(void *context, void *room, size_t size, size_t 
     return NULL;
 }
 
-static void advance(void *context, uint64_t offset)
+static void advance(void *context, uint64_t offset, uint64_t needed_from)
 {
     struct pass *pass = context;
     const struct reading *reading = pass->reader.reading;
     const struct source *source = reading->source;
     observer_progress(reading->options->observer, pass->task, offset,
                       source->complete ? source->size + 1 : 0);
-    page_window_move(&pass->pages, offset);
+    page_window_move(&pass->pages, offset, needed_from);
 }
 
 static void tell_of_the_end(const struct perf_reader *reader, const struct perfdata_stream *stream)

@@ -277,6 +277,27 @@ struct flat_sample {
     uint64_t period, time;
 };
 
+/* Reads the first, and those of the same thread that follow it. Returns their number. */
+__attribute__((noinline)) static size_t
+read_thread_samples(const struct repeats *repeats, const struct common_part *common,
+                    struct usual_layout usual, uint64_t fixed_period,
+                    const struct perfdata_record *records, size_t count,
+                    struct flat_sample *restrict samples)
+{
+    for (size_t at = 0; at < count; at++) {
+        struct usual_fields fields = sample_usual_fields(&records[at], &usual, fixed_period);
+        if (UNLIKELY((fields.tid != common->tid || fields.pid != common->pid) && at))
+            return at;
+        struct fingerprint print =
+            print_of(common, &records[at], fields.ip, fields.cpu, (struct perfdata_array){0});
+        samples[at].print = print;
+        samples[at].period = fields.period;
+        samples[at].time = fields.time;
+        repeats_prefetch(repeats, print);
+    }
+    return count;
+}
+
 /* Returns how many of the records, from the first on, are such samples of one event. */
 static size_t read_flat_samples(struct perf_reader *reader, const struct perfdata_record *records,
                                 size_t count, struct flat_sample *samples)
@@ -288,23 +309,21 @@ static size_t read_flat_samples(struct perf_reader *reader, const struct perfdat
     const struct usual_layout usual = described->usual;
     if (!usual.fixed_words || usual.depth_at || !may_sum(reader, &described->attr))
         return 0;
-    struct common_part common = {.event = NO_EVENT};
-    for (size_t at = 0; at < count; at++) {
-        const struct perfdata_record *record = &records[at];
-        if (UNLIKELY(cursor_left(&record->body) < usual.fixed_words * sizeof(uint64_t) ||
-                     record_event(&reader->file, record) != event))
-            return at;
-        struct usual_fields fields =
-            sample_usual_fields(record, &usual, described->attr.sample_period);
-        if (!at || fields.tid != common.tid || fields.pid != common.pid)
-            common = common_part_of(reader, event, fields.pid, fields.tid);
-        samples[at].print =
-            print_of(&common, record, fields.ip, fields.cpu, (struct perfdata_array){0});
-        samples[at].period = fields.period;
-        samples[at].time = fields.time;
-        repeats_prefetch(&reader->repeats, samples[at].print);
+    size_t whole = 0;
+    while (whole < count &&
+           cursor_left(&records[whole].body) >= usual.fixed_words * sizeof(uint64_t))
+        whole++;
+    for (size_t at = 1; reader->file.events.count > 1 && at < whole; at++)
+        if (record_event(&reader->file, &records[at]) != event)
+            whole = at;
+    uint64_t fixed_period = described->attr.sample_period;
+    for (size_t at = 0; at < whole;) {
+        struct usual_fields first = sample_usual_fields(&records[at], &usual, fixed_period);
+        struct common_part common = common_part_of(reader, event, first.pid, first.tid);
+        at += read_thread_samples(&reader->repeats, &common, usual, fixed_period, records + at,
+                                  whole - at, samples + at);
     }
-    return count;
+    return whole;
 }
 
 /* Flat samples come by the million, so those that only add to a sum take a short way. */

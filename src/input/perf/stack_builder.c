@@ -9,6 +9,9 @@ void stack_builder_deinit(struct stack_builder *builder)
     vec_deinit(&builder->frames);
     vec_deinit(&builder->unwound);
     vec_deinit(&builder->late_frames);
+    vec_deinit(&builder->last.words);
+    vec_deinit(&builder->last.frames);
+    vec_deinit(&builder->last.frames_of_root);
     dump_unwinder_deinit(&builder->dumps);
 }
 
@@ -107,6 +110,37 @@ static size_t addresses_beyond_perf(const struct stack_builder *builder,
     return count - MIN(count, builder->raw_depth);
 }
 
+/* Returns how many words at the root the chain shares with the last, whose place it takes. */
+static size_t begin_chain(struct last_chain *last, struct perfdata_array chain, uint64_t scope_key)
+{
+    size_t most = last->scope_key == scope_key ? MIN(chain.count, last->words.count) : 0;
+    size_t shared = 0;
+    while (shared < most && array_u64(chain, chain.count - 1 - shared, false) ==
+                                last->words.items[last->words.count - 1 - shared])
+        shared++;
+    last->scope_key = 0;
+    vec_reserve(&last->words, chain.count + 1);
+    if (chain.count)
+        memcpy(last->words.items, chain.data, chain.count * sizeof(uint64_t));
+    last->words.count = chain.count;
+    vec_extend_to(&last->frames_of_root, chain.count + 1);
+    return shared;
+}
+
+/*
+ * The roots of more than `copied` words were read. Their entries say where their frames begin, and
+ * get their number. One that is longer than `plain` changes its scope on the way, and is of no use.
+ */
+static void end_chain(struct stack_builder *builder, size_t copied, size_t plain)
+{
+    struct last_chain *last = &builder->last;
+    uint32_t *roots = last->frames_of_root.items;
+    for (size_t words = copied + 1; words <= last->words.count; words++)
+        roots[words] = roots[words] && words <= plain ? builder->frames.count - roots[words] : 0;
+    last->frames.count = 0;
+    vec_append(&last->frames, builder->frames.items, builder->frames.count);
+}
+
 /* `depth` counts the addresses read. */
 static enum chain_end add_chain(struct stack_builder *builder, const struct stack_request *request,
                                 struct perfdata_array chain, bool stops_at_user, size_t *depth)
@@ -119,7 +153,23 @@ static enum chain_end add_chain(struct stack_builder *builder, const struct stac
     enum address_kind kind = ADDRESS_IN_CHAIN;
     const struct mapping *last = NULL;
     bool has_strayed = false;
-    for (size_t i = 0; i < chain.count && *depth < limit; i++) {
+    struct last_chain *before = &builder->last;
+    uint64_t user_key = scope.key;
+    size_t shared = begin_chain(before, chain, user_key);
+    size_t left = chain.count, plain = chain.count;
+    for (size_t i = 0; left && *depth < limit; i++, left--) {
+        /* From here on the frames depend on nothing that came before. */
+        bool is_root = kind == ADDRESS_RETURN && !has_strayed && scope.key == user_key &&
+                       builder->first_address;
+        uint32_t *root = &before->frames_of_root.items[left];
+        if (is_root && left <= shared && *root) {
+            vec_append(&builder->frames, before->frames.items + before->frames.count - *root,
+                       *root);
+            *depth += left;
+            has_strayed = before->ends_astray;
+            break;
+        }
+        *root = is_root ? builder->frames.count : 0;
         uint64_t address = array_u64(chain, i, builder->swap);
         if (LIKELY(address < (uint64_t)PERF_CONTEXT_MAX)) {
             if (UNLIKELY(++*depth <= skipped))
@@ -147,7 +197,11 @@ static enum chain_end add_chain(struct stack_builder *builder, const struct stac
             return CHAIN_DAMAGED;
         scope = resolver_scope(builder->resolver, request->space, cpu_mode);
         kind = ADDRESS_IN_CHAIN;
+        plain = left - 1;
     }
+    end_chain(builder, left, plain);
+    before->ends_astray = has_strayed;
+    before->scope_key = is_raw ? 0 : user_key;
     return has_strayed ? CHAIN_STRAYED : CHAIN_ENDED;
 }
 

@@ -14,6 +14,15 @@ struct stack_request {
     uint64_t number; /* among the recording's samples, from 1; 0 if unknown */
 };
 
+/* The last chain that was read to its end. The next mostly has the same root. */
+struct last_chain {
+    uint64_t scope_key; /* of its user part; 0 for no chain */
+    u64_vec words;
+    u32_vec frames;
+    u32_vec frames_of_root; /* by a root's number of words; 0 where reading cannot go on from it */
+    bool ends_astray;
+};
+
 /* Set the first members and zero the rest. */
 struct stack_builder {
     struct resolver *resolver;
@@ -29,6 +38,7 @@ struct stack_builder {
 
     uint64_t first_address; /* of machine code in the stack */
     size_t first_real;      /* the index of the first frame that is not inlined, or SIZE_MAX */
+    struct last_chain last;
     struct dump_unwinder dumps;
     native_frame_vec unwound;
     u32_vec late_frames; /* as they were a moment after a precise ip */

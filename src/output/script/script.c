@@ -269,6 +269,27 @@ static inline const struct frame_text *text_of_frame(const struct script *script
                ?: frame_texts_make(layout->texts, frame, position_of(script, sample, frame));
 }
 
+static void add_frames(struct script *script, const struct script_layout *layout,
+                       const struct sample *sample, struct stack stack, size_t first)
+{
+    while ((first = frame_texts_copy(layout->texts, &script->file->out, stack, first)) <
+           stack.depth)
+        text_of_frame(script, layout, sample, stack.frames[first]);
+}
+
+/* Takes off `stack` the root that it shares with the last one, and gives the size of its text. */
+static size_t cut_shared_root(const struct listed_stack *last, struct stack *stack)
+{
+    size_t own = last->stack.depth;
+    for (; own && stack->depth && last->stack.frames[own - 1] == stack->frames[stack->depth - 1];
+         own--)
+        stack->depth--;
+    size_t size = own < last->stack.depth ? last->size : 0;
+    for (size_t at = 0; size && at < own; at++)
+        size -= last->texts->by_frame.items[last->stack.frames[at]].size;
+    return size;
+}
+
 static void add_stack(struct script *script, const struct script_layout *layout,
                       const struct sample *sample, stack_id viewed)
 {
@@ -280,8 +301,23 @@ static void add_stack(struct script *script, const struct script_layout *layout,
         return;
     if (script->options->max_stack)
         stack.depth = catalog_depth_within(catalog, stack, script->options->max_stack);
-    for (size_t at = 0; (at = frame_texts_copy(layout->texts, out, stack, at)) < stack.depth;)
-        text_of_frame(script, layout, sample, stack.frames[at]);
+    struct listed_stack *last = &script->last_stack;
+    struct stack leafward = stack;
+    size_t root_size = last->texts == layout->texts ? cut_shared_root(last, &leafward) : 0;
+    uint64_t start = buffer_written(out);
+    add_frames(script, layout, sample, leafward, 0);
+    /* The root's text is copied in one piece, unless it has left the buffer. */
+    char *place = buffer_reserve(out, root_size);
+    if (root_size && last->end - root_size >= out->drained) {
+        memcpy(place, out->data + (last->end - root_size - out->drained), root_size);
+        out->size += root_size;
+    } else if (root_size) {
+        add_frames(script, layout, sample, stack, leafward.depth);
+    }
+    last->texts = layout->texts;
+    last->stack = stack;
+    last->end = buffer_written(out);
+    last->size = last->end - start;
 }
 
 /* As buffer_add_hex at the width of an address, without a step for each digit. */

@@ -30,6 +30,13 @@ struct line_start {
     struct buffer text;
 };
 
+/* A stack, and where its text lies among all that was written. */
+struct listed_stack {
+    const struct frame_texts *texts;
+    struct stack stack;
+    uint64_t end, size;
+};
+
 /* Set the first members and zero the rest. */
 struct script {
     struct output_file *file;
@@ -48,6 +55,7 @@ struct script {
     bool has_begun, is_filtered;
     struct line_start starts[64]; /* of recent threads */
     uint64_t last_period;
+    struct listed_stack last_stack;
     struct buffer period_text;
     uint32_t last_high_half; /* of a sampled address */
     char high_digits[8];
