@@ -159,6 +159,8 @@ static void configure(struct server *server, const struct server_options *option
     library.curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, ask_whether_to_stop);
     library.curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server);
     library.curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    /* If a connection that it has used before closes, libcurl sends again and does not say so. */
+    library.curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
     if (is_local)
         library.curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
 }
@@ -251,7 +253,9 @@ struct reply server_post(struct server *server, const struct buffer *body,
                                           code == CURLE_SSL_CACERT_BADFILE};
     /* A status is the server's verdict, even if the rest of its reply was lost. */
     library.curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &reply.status);
-    curl_off_t seconds = 0;
+    curl_off_t seconds = 0, uploaded = 0;
+    library.curl_easy_getinfo(server->curl, CURLINFO_SIZE_UPLOAD_T, &uploaded);
+    reply.was_sent = (size_t)uploaded >= body->size;
     library.curl_easy_getinfo(server->curl, CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0)
         reply.retry_after_ns = MIN(seconds, LONGEST_RETRY_AFTER_SECONDS) * NS_PER_SECOND;

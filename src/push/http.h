@@ -16,6 +16,7 @@ struct reply {
     /* The server's own, or the network's. Lasts until the next request. */
     const char *reason;
     uint64_t retry_after_ns;
+    bool was_sent;     /* the whole request left this machine */
     bool is_untrusted; /* the certificate could not be verified */
 };
 

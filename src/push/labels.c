@@ -80,6 +80,11 @@ struct error *label_set_init(label_set *labels, const char *service, const strin
     return NULL;
 }
 
+char *label_value_of(const char *name)
+{
+    return xstrndup(name, strnlen(name, LONGEST_FOUND_VALUE));
+}
+
 static void write_label(struct json_writer *json, const char *name, const char *value)
 {
     json_begin_object(json, NULL);
@@ -90,14 +95,11 @@ static void write_label(struct json_writer *json, const char *name, const char *
 
 void labels_write(struct json_writer *json, const label_set *labels, struct found_labels found)
 {
-    const char *const pairs[][2] = {{"__name__", found.profile_name},
-                                    {"__delta__", found.delta},
-                                    {"host", found.host},
-                                    {"process_name", found.process_name},
-                                    {"container_id", found.container_id}};
+    const char *const pairs[][2] = {
+        {"__name__", found.profile_name}, {"__delta__", found.delta}, {"host", found.host}};
     json_begin_array(json, "labels");
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
-        SCOPED_FREE char *value = xstrndup(pairs[i][1], strnlen(pairs[i][1], LONGEST_FOUND_VALUE));
+        SCOPED_FREE char *value = label_value_of(pairs[i][1]);
         if (*value && !label_set_has(labels, pairs[i][0]))
             write_label(json, pairs[i][0], value);
     }

@@ -21,8 +21,10 @@ bool label_set_has(const label_set *labels, const char *name);
 
 /* The labels that corecut finds itself. An empty one is left out, and the user's own wins. */
 struct found_labels {
-    const char *profile_name, *host, *process_name, *container_id;
+    const char *profile_name, *host;
     const char *delta; /* "false" keeps the server from subtracting each profile from the next */
 };
 
+/* A name cut to what a label can hold. The caller frees it. */
+char *label_value_of(const char *name);
 void labels_write(struct json_writer *json, const label_set *labels, struct found_labels found);

@@ -12,8 +12,8 @@ enum {
     SERVER_LONGEST_LABEL_VALUE = 2048,
     SERVER_LONGEST_TENANT = 150,
     /*
-     * Of a whole request, uncompressed. A profile may have 4 MiB, but the rate limiter answers 429
-     * for ever to more than its burst.
+     * Of a profile and its labels, uncompressed. It may have 4 MiB, but the rate limiter answers
+     * 429 for ever to more than its burst.
      */
     SERVER_BURST_SIZE = 2 << 20,
 };

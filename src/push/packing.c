@@ -1,11 +1,8 @@
 #include "push/packing.h"
 
-#include <errno.h>
-#include <sys/random.h>
-#include <unistd.h>
-
 #include "base/alloc.h"
 #include "base/codec/base64.h"
+#include "base/text.h"
 #include "model/pprof_format.h"
 #include "output/export/pprof_builder.h"
 #include "push/limits.h"
@@ -20,11 +17,8 @@ enum {
 struct packer {
     const struct packing *packing;
     const struct catalog *catalog;
-    uint32_t cpu_event; /* the one that goes as CPU time, or NO_ID */
-    struct parcel parcel;
-    struct json_writer json;
-    size_t size;            /* of the parcel, as the server counts it */
-    struct map free_times;  /* by the hash of a series' labels: see take_time */
+    uint32_t cpu_event;     /* the one that goes as CPU time, or NO_ID */
+    struct map free_times;  /* by the hash of a type's name: see take_time */
     uint64_t first_free_ns; /* the latest of those */
     bool is_stopped;
 };
@@ -34,8 +28,9 @@ static uint32_t find_cpu_event(const struct series_table *table)
     uint32_t first = NO_ID;
     vec_for_each (entry, &table->entries) {
         uint32_t event = entry->series.event;
+        const char *name = catalog_event_name(&table->catalog, event);
         if (event < first && !table->catalog.events.items[event].is_off_cpu &&
-            event_name_counts_time(catalog_event_name(&table->catalog, event)))
+            event_name_counts_time(name) && !text_equals(name, WALL_CLOCK_EVENT_NAME))
             first = event;
     }
     return first;
@@ -58,93 +53,63 @@ static char *type_of(const struct packer *packer, uint32_t event)
     return type;
 }
 
-static char *random_uuid(void)
-{
-    uint16_t parts[8] = {0};
-    (void)TEMP_FAILURE_RETRY(getrandom(parts, sizeof parts, 0));
-    return xasprintf("%04x%04x-%04x-4%03x-%04x-%04x%04x%04x", parts[0], parts[1], parts[2],
-                     parts[3] & 0xfff, 0x8000 | (parts[4] & 0x3fff), parts[5], parts[6], parts[7]);
-}
-
-static void close_parcel(struct packer *packer)
-{
-    if (!packer->parcel.body.size)
-        return;
-    json_end_array(&packer->json);
-    json_end_object(&packer->json);
-    packer->is_stopped = packer->is_stopped ||
-                         !packer->packing->take_parcel(packer->packing->context, &packer->parcel);
-    packer->parcel.body.size = packer->parcel.samples = packer->size = 0;
-}
-
-static void open_parcel(struct packer *packer, uint64_t time)
-{
-    packer->parcel.time = time;
-    packer->json = (struct json_writer){.out = &packer->parcel.body};
-    json_begin_object(&packer->json, NULL);
-    json_begin_array(&packer->json, "series");
-}
-
-static void write_labels(struct json_writer *json, const struct packer *packer,
-                         struct series_key series, const char *name)
-{
-    bool is_allocated = packer->catalog->events.items[series.event].memory == ALLOCATED_BYTES;
-    labels_write(
-        json, packer->packing->table->labels,
-        (struct found_labels){.profile_name = name,
-                              .delta = is_allocated ? "false" : "",
-                              .host = packer->packing->host,
-                              .process_name = catalog_text(packer->catalog, series.process_name),
-                              .container_id = catalog_text(packer->catalog, series.container_id)});
-}
-
 /*
- * Of profiles with equal labels in one millisecond, the server keeps one. The parts of a large
- * profile have equal labels, and so have series whose names differ only until they are cut or
- * escaped. So each profile gets the first time from `start` on that its labels have not had.
+ * Of profiles with equal labels in one millisecond, the server may keep only one. The parts of a
+ * large profile have equal labels, and so have events whose names differ only until they are cut
+ * or escaped. So each profile gets the first time from `start` on that its type has not had.
  */
-static uint64_t take_time(struct packer *packer, struct series_key series, const char *name,
-                          uint64_t start)
+static uint64_t take_time(struct packer *packer, const char *type, uint64_t start)
 {
-    SCOPED(buffer_deinit) struct buffer labels = {0};
-    write_labels(&(struct json_writer){.out = &labels}, packer, series, name);
-    struct map_entry *free_time =
-        map_insert(&packer->free_times, hash_bytes(labels.data, labels.size));
+    struct map_entry *free_time = map_insert(&packer->free_times, hash_bytes(type, strlen(type)));
     uint64_t earliest = free_time->value ?: packer->packing->first_free_ns;
     uint64_t time = MAX(start, earliest);
-    free_time->value = (time / NS_PER_MS + 1) * NS_PER_MS;
+    free_time->value = time + NS_PER_MS;
     packer->first_free_ns = MAX(packer->first_free_ns, free_time->value);
     return time;
 }
 
-static void add_profile(struct packer *packer, struct series_key series, const char *name,
-                        struct pprof_builder *builder)
+static void write_request(struct buffer *body, const label_set *labels, struct found_labels found,
+                          struct pprof_builder *builder)
 {
-    struct json_writer *json = &packer->json;
     SCOPED(buffer_deinit) struct buffer gzipped = {0};
     SCOPED(buffer_deinit) struct buffer encoded = {0};
-    SCOPED_FREE char *id = random_uuid();
     pprof_finish(builder, &gzipped);
     base64_encode(&encoded, gzipped.data, gzipped.size);
-    size_t before = json->out->size;
+    struct json_writer *json = &(struct json_writer){.out = body};
     json_begin_object(json, NULL);
-    write_labels(json, packer, series, name);
-    packer->size += json->out->size - before + pprof_size(builder);
+    json_begin_array(json, "series");
+    json_begin_object(json, NULL);
+    labels_write(json, labels, found);
     json_begin_array(json, "samples");
     json_begin_object(json, NULL);
-    json_string(json, "ID", id);
     json_string(json, "rawProfile", buffer_string(&encoded));
+    json_end_object(json);
+    json_end_array(json);
     json_end_object(json);
     json_end_array(json);
     json_end_object(json);
 }
 
-static bool in_same_series(const struct series_entry *left, const struct series_entry *right)
+/* The server makes a series of the samples that have equal labels. */
+static void add_entry(struct pprof_builder *builder, const struct series_entry *entry)
 {
-    return memcmp(&left->series, &right->series, sizeof left->series) == 0;
+    const struct catalog *catalog = builder->catalog;
+    SCOPED_FREE char *process = label_value_of(catalog_text(catalog, entry->series.process_name));
+    const char *container = catalog_text(catalog, entry->series.container_id);
+    struct pprof_label labels[3] = {0}, *next = labels;
+    if (*process)
+        *next++ = (struct pprof_label){.key = "process_name", .text = process};
+    if (*container)
+        *next = (struct pprof_label){.key = "container_id", .text = container};
+    pprof_add_sample(builder, stack_at(&catalog->stacks, entry->stack), &entry->period, 1, labels);
 }
 
-/* Makes one profile of the entries from `first` on, and returns the first that is not in it. */
+static bool in_same_profile(struct series_key left, struct series_key right)
+{
+    return left.interval == right.interval && left.event == right.event;
+}
+
+/* Makes one request of the entries from `first` on, and returns the first that is not in it. */
 static const struct series_entry *pack_profile(struct packer *packer,
                                                const struct series_entry *first)
 {
@@ -157,11 +122,10 @@ static const struct series_entry *pack_profile(struct packer *packer,
                                     .name_limit = SERVER_LONGEST_SYMBOL};
     const struct series_entry *entry = first;
     uint64_t samples = 0, period = 0;
-    for (; entry <= vec_last(&table->entries) && in_same_series(entry, first) &&
+    for (; entry <= vec_last(&table->entries) && in_same_profile(entry->series, first->series) &&
            builder.sample_count < SERVER_MOST_SAMPLES && pprof_size(&builder) < FULL_SIZE;
          entry++) {
-        pprof_add_sample(&builder, stack_at(&table->catalog.stacks, entry->stack), &entry->period,
-                         1, NULL);
+        add_entry(&builder, entry);
         samples += entry->samples;
         period += entry->period;
     }
@@ -169,24 +133,25 @@ static const struct series_entry *pack_profile(struct packer *packer,
     struct pprof_type type = {
         .name = name, .unit = pprof_unit_of(&table->catalog.events.items[first->series.event])};
     pprof_add_type(&builder, PPROF_SAMPLE_TYPE, type);
-    bool is_memory = table->catalog.events.items[first->series.event].memory;
-    type.name = is_memory ? "space" : name;
+    enum memory_event memory = table->catalog.events.items[first->series.event].memory;
+    type.name = memory ? "space" : name;
     pprof_add_type(&builder, PPROF_PERIOD_TYPE, type);
     pprof_set_number(&builder, PPROF_PERIOD,
-                     is_memory ? table->catalog.heap.rate : period / MAX(samples, 1));
+                     memory ? table->catalog.heap.rate : period / MAX(samples, 1));
     uint64_t start = packing->start_ns + first->series.interval * table->interval_ns;
     uint64_t left = packing->end_ns > start ? packing->end_ns - start : 0;
-    SCOPED_FREE char *profile_name = is_memory ? xstrdup("memory") : xasprintf("process_%s", name);
-    pprof_set_number(&builder, PPROF_TIME, take_time(packer, first->series, profile_name, start));
+    pprof_set_number(&builder, PPROF_TIME, take_time(packer, name, start));
     pprof_set_number(&builder, PPROF_DURATION,
                      table->interval_ns ? MIN(left, table->interval_ns) : left);
 
-    if (packer->parcel.time != start || packer->size + pprof_size(&builder) > FULL_SIZE)
-        close_parcel(packer);
-    if (!packer->parcel.body.size)
-        open_parcel(packer, start);
-    add_profile(packer, first->series, profile_name, &builder);
-    packer->parcel.samples += samples;
+    SCOPED_FREE char *profile_name = memory ? xstrdup("memory") : xasprintf("process_%s", name);
+    SCOPED(parcel_deinit) struct parcel parcel = {.samples = samples, .time = start};
+    write_request(&parcel.body, table->labels,
+                  (struct found_labels){.profile_name = profile_name,
+                                        .delta = memory == ALLOCATED_BYTES ? "false" : "",
+                                        .host = packing->host},
+                  &builder);
+    packer->is_stopped = !packing->take_parcel(packing->context, &parcel);
     return entry;
 }
 
@@ -200,8 +165,6 @@ uint64_t pack_series(const struct packing *packing)
     const struct series_entry *entry = table->entries.items;
     while (entry && entry <= vec_last(&table->entries) && !packer.is_stopped)
         entry = pack_profile(&packer, entry);
-    close_parcel(&packer);
-    parcel_deinit(&packer.parcel);
     map_deinit(&packer.free_times);
     return packer.first_free_ns;
 }

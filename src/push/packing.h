@@ -1,4 +1,7 @@
-/* Packs series into requests for push.v1.PusherService/Push, each within the server's limits. */
+/*
+ * Packs series into requests for push.v1.PusherService/Push, each within the server's limits. A
+ * request holds one profile: the server would judge several one by one, and not say which it kept.
+ */
 #pragma once
 
 #include "push/parcel.h"

@@ -1,4 +1,4 @@
-/* One request, whole and with its profiles' ids, so that every attempt sends the same bytes. */
+/* One whole request, so that every attempt sends the same bytes. */
 #pragma once
 
 #include "base/buffer.h"
@@ -6,7 +6,7 @@
 struct parcel {
     struct buffer body;
     uint64_t samples;
-    uint64_t time; /* of its profiles: Unix time in ns */
+    uint64_t time; /* of its interval: Unix time in ns */
 };
 
 static inline void parcel_deinit(struct parcel *parcel)

@@ -95,7 +95,11 @@ static void plan_retry(struct sender *sender, const struct reply *reply)
 enum delivery sender_try(struct sender *sender, const struct parcel *parcel)
 {
     struct reply reply = server_post(sender->server, &parcel->body, is_out_of_time, sender);
+    uint64_t hash = hash_bytes(parcel->body.data, parcel->body.size);
     if (!reply.status || reply.status == TOO_MANY_REQUESTS || reply.status / 100 == 5) {
+        /* A 5xx may be a timeout, of the server or of a proxy, after the profile was stored. */
+        if (reply.was_sent && reply.status != TOO_MANY_REQUESTS)
+            sender->doubted = hash;
         plan_retry(sender, &reply);
         return TRY_AGAIN;
     }
@@ -107,6 +111,11 @@ enum delivery sender_try(struct sender *sender, const struct parcel *parcel)
         if (failures)
             observer_note(sender->observer, "the server takes profiles again, at attempt %" PRIu64,
                           failures + 1);
+        if (hash == sender->doubted)
+            observer_note(sender->observer,
+                          "%" PRIu64 " samples were sent more than once; if an earlier attempt "
+                          "was stored too, the server may count them again",
+                          parcel->samples);
         sender->sent += parcel->samples;
         return DELIVERED;
     }

@@ -16,6 +16,7 @@ struct sender {
     const char *remedy_for_age;
 
     uint64_t sent, refused; /* samples */
+    uint64_t doubted;       /* the hash of the last request whose fate is unknown */
     bool is_untrusted;      /* the last attempt failed on the certificate */
     uint64_t last_progress, failed_at, backoff_ns, retry_at, server_retry_at;
     uint64_t failures;

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.guest import run_guest
-from support.peers.pyroscope import check_request
+from support.peers.pyroscope import check_profile, profiles_in
 
 pytestmark = pytest.mark.vm
 
@@ -98,7 +98,8 @@ def test_push_labels_a_container_that_has_ended_and_leaves_out_idle_time(guest):
     profiles = [
         profile
         for path in guest.folder.rglob("*.parcel")
-        for profile in check_request(path.read_bytes()).values()
+        for labels, sample in profiles_in(path.read_bytes())
+        for profile in check_profile(labels, sample)
     ]
     places = {(each.labels["process_name"], each.labels.get("container_id")) for each in profiles}
     assert {("python3", CONTAINER), ("yes", None)} <= places and ("python3", None) not in places

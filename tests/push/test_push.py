@@ -9,13 +9,13 @@ import itertools
 import os
 import subprocess
 import time
-import uuid
 
 import pytest
 
-from support.needs import ROOT, need_tool
+from support.interpreters import need_python
+from support.needs import PROGRAMS, ROOT, need_tool
 from support.peers.protobuf import field
-from support.peers.pyroscope import OFF_CPU, StandIn
+from support.peers.pyroscope import AWAITED, CPU, OFF_CPU, Refusal, StandIn
 from support.perfdata import Event, PythonFrame, Recording
 from support.running import CORECUT
 
@@ -57,6 +57,26 @@ def test_cpu_and_off_cpu_arrive_as_two_types_by_process(corecut, push, server, s
     assert server.stacks(OFF_CPU, **labels) == {("main", "read"): 5000}
 
 
+def test_elapsed_time_is_not_sent_as_cpu_time(corecut, push, server, service):
+    lines = ["# austin: 3.7.0", "# mode: full", "P1;T1;a.py:f:3 5,0,0", "P1;T1;a.py:f:3 20,1,0", ""]
+    (corecut.folder / "austin").write_text("\n".join(lines))
+    push(server.url, path="austin", service=service)
+    elapsed = "process_wall_clock" + ":wall_clock:nanoseconds" * 2
+    assert sum(server.stacks(service_name=service).values()) == 5000
+    assert sum(server.stacks(elapsed, service_name=service).values()) == 25000
+
+
+@pytest.mark.root
+def test_each_kind_of_time_arrives_with_the_recordings_total(corecut, push, server, service):
+    corecut(
+        "record", "--wall", need_python(), "-Wignore", PROGRAMS / "python/awaiting.py", "ways", 1
+    )
+    push(server.url, service=service)
+    for kind, event in (CPU, "cpu-clock"), (OFF_CPU, "offcpu-time"), (AWAITED, "await-time"):
+        recorded = sum(corecut.stacks("-e", event, weight="period").values())
+        assert sum(server.stacks(kind, service_name=service).values()) == recorded > 0
+
+
 def test_processes_under_one_chosen_name_all_arrive(corecut, push, server, service):
     recording = Recording()
     for pid in range(200, 205):
@@ -91,7 +111,7 @@ def test_a_profile_over_the_limits_is_split(corecut, push, server, service, stac
     assert sum(arrived.values()) == 2 * stacks
     if isinstance(server, StandIn):
         assert set(arrived) == {("main", name) for name in names}
-        times = [profile.content["time"] // 10**6 for profile in server.profiles.values()]
+        times = [profile.content["time"] // 10**6 for profile in server.profiles]
         assert len(set(times)) == len(times) > 1
 
 
@@ -137,8 +157,8 @@ def test_awkward_names_stay_text(corecut, push, stand_in):
     recording.stack(b"two\nlines\xfe", "</script>")
     recording.write(corecut.folder / "perf.data")
     push(stand_in.url, "--label", "host=chosen")
-    (profile,) = stand_in.profiles.values()
-    assert (profile.labels["process_name"], profile.labels["host"]) == ('a"b\\\n\\xff', "chosen")
+    (profile,) = stand_in.profiles
+    assert (profile.labels["process_name"], profile.labels["host"]) == (r'a"b\\x0a\xff', "chosen")
     assert list(stand_in.stacks(profile.type)) == [(r"two\x0alines\xfe", "</script>")]
 
 
@@ -165,8 +185,59 @@ def test_failures_are_retried_with_backoff_and_the_same_bytes(push, stand_in):
     assert len(stand_in.requests) == 4 and len({each.body for each in stand_in.requests}) == 1
     first, second, third, _ = (request.time for request in stand_in.requests)
     assert second - first > 0.18 and third - second > 0.37
-    (id,) = stand_in.profiles
-    assert uuid.UUID(id).version == 4
+
+
+@pytest.mark.parametrize(
+    "fault, copies, is_told",
+    [("store and close", 2, True), ((504, "timeout"), 1, True), ((429, "slow down"), 1, False)],
+)
+def test_samples_that_may_count_twice_are_told(corecut, push, stand_in, fault, copies, is_told):
+    write_two_types(corecut)
+    stand_in.faults += [None, fault]
+    error = push(stand_in.url, "--patience", "120").stderr
+    assert ("20 samples were sent more than once" in error) == is_told
+    assert sum(stand_in.stacks().values()) == 2
+    assert sum(stand_in.stacks(OFF_CPU).values()) == 20 * copies
+    stand_in.compact()
+    assert sum(stand_in.stacks(OFF_CPU).values()) == 20
+
+
+def write_two_types(corecut):
+    """Each of two processes has one sample on the CPU and ten off it, all with a period of 1."""
+    recording = Recording(Event(), Event("offcpu-time"))
+    for pid in 200, 201:
+        recording.comm(f"worker{pid}", pid=pid)
+        recording.stack("main", "work", pid=pid)
+        recording.stack("main", "read", pid=pid, event=1, count=10)
+    recording.write(corecut.folder / "perf.data")
+
+
+@pytest.mark.parametrize(
+    "status, arrived, account", [(400, 2, "2 sent, 20 refused"), (429, 22, "22 sent")]
+)
+def test_the_account_is_true_if_one_profile_fails(
+    corecut, push, stand_in, status, arrived, account
+):
+    write_two_types(corecut)
+    stand_in.verdicts += [None, Refusal("not this one", status)]
+    error = push(stand_in.url, "--patience", "120", status=int(status == 400)).stderr
+    assert error.endswith(f"22 samples taken, {account}\n")
+    assert sum((stand_in.stacks() + stand_in.stacks(OFF_CPU)).values()) == arrived
+
+
+def test_hosts_and_intervals_with_equal_stacks_all_arrive(corecut, push, server, service):
+    recording = Recording()
+    for tenth in range(5):
+        recording.stack("main", time=10**9 + tenth * 10**8)
+    recording.write(corecut.folder / "perf.data")
+    push(server.url, "--every", "0.1", service=service)
+    assert server.stacks(service_name=service) == {("main",): 5}
+    corecut("export", "-o", "new.pb.gz")
+    content = gzip.decompress((corecut.folder / "new.pb.gz").read_bytes())
+    (corecut.folder / "dated.pb").write_bytes(content + field(9, time.time_ns()))
+    for host in "ab":
+        push(server.url, "--label", f"host={host}", path="dated.pb", service=service)
+    assert server.stacks(service_name=service) == {("main",): 15}
 
 
 def test_retry_after_is_honoured(push, stand_in):

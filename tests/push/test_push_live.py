@@ -1,17 +1,20 @@
 """`push` while sampling: every sample is accounted for, whatever the server does."""
 
+import json
 import os
 import re
 import resource
 import signal
 import subprocess
 import time
+import uuid
 
 import pytest
 
 from support.interpreters import need_python
 from support.needs import PROGRAMS
-from support.peers.pyroscope import OFF_CPU
+from support.peers.pyroscope import OFF_CPU, StandIn
+from support.perfdata import Event, Recording
 from support.recording import wait_for_work, wait_until
 from support.running import CORECUT
 from support.unprivileged import open_folder, refusing, run_unprivileged
@@ -75,6 +78,9 @@ def target():
 
 
 def arrived(server, **selector):
+    """Counts once what was sent again after a lost reply."""
+    if isinstance(server, StandIn):
+        server.compact()
     return sum(server.stacks(**selector).values()) / PERIOD
 
 
@@ -185,6 +191,27 @@ def test_one_run_sends_what_several_left(start, stand_in, target, tmp_path):
     stand_in.start()
     counts = start(stand_in.url, "--", "true").finish()
     assert arrived(stand_in) == queued + counts["samples"] and not parcels(tmp_path)
+
+
+def test_a_queued_request_with_several_profiles_is_sent_whole(
+    start, corecut, stand_in, server, service, tmp_path
+):
+    """Earlier releases queued such requests, and gave each profile an id."""
+    recording = Recording(Event(), Event("offcpu-time"))
+    recording.stack("main", "work", period=3)
+    recording.stack("main", "read", period=5, event=1)
+    recording.write(corecut.folder / "perf.data")
+    corecut("push", "--url", stand_in.url, "--service", service, "-i", "perf.data")
+    series = [json.loads(request.body)["series"][0] for request in stand_in.requests]
+    for each in series:
+        each["samples"][0]["ID"] = str(uuid.uuid4())
+        each["labels"].append({"name": "release", "value": "old"})
+    (tmp_path / "q").mkdir(0o700)
+    (tmp_path / f"q/{1:020}-{time.time_ns()}-2.parcel").write_text(json.dumps({"series": series}))
+    counts = start(server.url, "--queue", "q", "--", "true", service=service).finish()
+    assert counts["sent"] == counts["samples"] + 2
+    assert server.stacks(service_name=service, release="old") == {("main", "work"): 3}
+    assert server.stacks(OFF_CPU, service_name=service, release="old") == {("main", "read"): 5}
 
 
 def test_a_full_queue_drops_the_oldest_and_says_so(start, stand_in, tmp_path):

@@ -1,8 +1,9 @@
 """A stand-in for Pyroscope's push API on loopback, and a client that reads a real server back.
 
 The stand-in follows push.v1.PusherService in Connect's JSON encoding and the default limits of
-Pyroscope's distributor. Go's pprof library decodes each profile. It is stricter than the server in
-one way: what the server would silently cut (depth, long symbols) it refuses.
+Pyroscope's distributor. Go's pprof library decodes each profile. It is stricter than the server:
+what the server would silently cut (depth, long symbols) it refuses, and it has the faults of both
+of the server's kinds of storage.
 """
 
 import base64
@@ -19,7 +20,6 @@ import subprocess
 import threading
 import time
 import urllib.request
-import uuid
 from dataclasses import dataclass
 
 from support.peers.go_pprof import decode, decoder
@@ -27,6 +27,7 @@ from support.peers.go_pprof import decode, decoder
 PUSH_PATH = "/push.v1.PusherService/Push"
 CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 OFF_CPU = "process_offcpu:offcpu:nanoseconds:offcpu:nanoseconds"
+AWAITED = "process_await_time:await_time:nanoseconds:await_time:nanoseconds"
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 BURST_BYTES = 2 << 20
 
@@ -46,7 +47,6 @@ def require(condition, message, status=400):
 class Profile:
     labels: dict
     content: dict
-    size: int
 
     @property
     def type(self):
@@ -68,38 +68,38 @@ def check_labels(pairs):
     return labels
 
 
-def check_profile(labels, sample):
-    require(set(sample) == {"ID", "rawProfile"}, "unknown field in a sample")
-    uuid.UUID(sample["ID"])
+def check_profile(pairs, sample):
+    """Returns a Profile for each set of labels that the samples have."""
+    require(set(sample) <= {"ID", "rawProfile"}, "unknown field in a sample")
     raw = base64.b64decode(sample["rawProfile"], validate=True)
     size, content = len(gzip.decompress(raw)), decode(raw)
-    require(size <= 4 << 20, "the profile exceeds the size limit")
+    size += sum(len(pair["name"]) + len(pair["value"]) for pair in pairs)
+    require(size <= BURST_BYTES, "push rate limit exceeded", 429)
     require(len(content["samples"]) <= 16000, "the profile exceeds the samples count limit")
     require(-3600 < content["time"] / 1e9 - time.time() < 600, "is outside of ingestion window")
     require(not any("-" in kind for kind in content["types"]), "sample type contains -")
+    groups = collections.defaultdict(list)
     for each in content["samples"]:
         require(len(each["locations"]) <= 1000, "the server would cut this stack")
         require(all(len(name.encode()) <= 65535 for name in each["stack"]), "symbol too long")
-        require(not each["labels"], "each sample label would make a series")
-    return Profile(labels, content, size)
+        groups[frozenset(each["labels"].items())].append(each)
+    return [
+        Profile(
+            check_labels(pairs + [{"name": name, "value": value} for name, value in labels]),
+            {**content, "samples": samples},
+        )
+        for labels, samples in groups.items()
+    ]
 
 
-def check_request(body):
-    """The request's profiles, by id."""
-    profiles, size = {}, 0
+def profiles_in(body):
     request = json.loads(body)
     require(set(request) == {"series"}, "unknown field in the request")
+    require(request["series"], "no profiles received")
     for series in request["series"]:
         require(set(series) == {"labels", "samples"}, "unknown field in a series")
-        labels = check_labels(series["labels"])
-        size += sum(len(name) + len(value) for name, value in labels.items())
         for sample in series["samples"]:
-            require(sample["ID"] not in profiles, "two profiles have one id")
-            profiles[sample["ID"]] = check_profile(labels, sample)
-            size += profiles[sample["ID"]].size
-    require(profiles, "no profiles received")
-    require(size <= BURST_BYTES, "push rate limit exceeded", 429)
-    return profiles
+            yield series["labels"], sample
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -128,7 +128,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             require(self.path == owner.prefix + PUSH_PATH, "404 page not found", 404)
             require(self.headers["Content-Type"] == "application/json", "unknown encoding", 415)
             if fault != "hang":
-                owner.store(check_request(body))
+                owner.take(body)
         except Refusal as refusal:
             return self.answer(refusal.status, str(refusal))
         except (ValueError, OSError, subprocess.CalledProcessError) as failure:
@@ -203,13 +203,15 @@ def stacks_of_proto_json(profile):
 
 class StandIn:
     """Each request takes the next of `faults`, or else `lasting_fault`. A fault is (status,
-    message, headers), "hang", "store and hang", "store and close", or None for none."""
+    message, headers), "hang", "store and hang", "store and close", or None for none. Each profile
+    in a request takes the next of `verdicts`: a Refusal, or None."""
 
     def __init__(self, certificate=None, prefix=""):
         decoder()
         self.certificate, self.prefix = certificate, prefix
         self.faults, self.lasting_fault = collections.deque(), None
-        self.requests, self.profiles, self.rows, self.conflicts = [], {}, {}, []
+        self.verdicts = collections.deque()
+        self.requests, self.profiles, self.rows = [], [], {}
         # Holds the port while the listener is down, so that nothing else can come to have it.
         self.reservation = socket.socket()
         self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -225,7 +227,6 @@ class StandIn:
     def __exit__(self, *_):
         self.stop()
         self.reservation.close()
-        assert not self.conflicts, "one id was used for two profiles"
 
     def start(self):
         self.listener = Listener(self.address, Handler)
@@ -246,19 +247,34 @@ class StandIn:
                 connection.shutdown(socket.SHUT_RDWR)
         self.listener = None
 
-    def store(self, profiles):
-        """As the server does, keeps only the first with the same labels in one millisecond."""
-        for id, profile in profiles.items():
-            if self.profiles.get(id, profile) != profile:
-                self.conflicts.append(id)
-            row = profile.type, frozenset(profile.labels.items()), profile.content["time"] // 10**6
-            if self.rows.setdefault(row, id) == id:
-                self.profiles[id] = profile
+    def take(self, body):
+        """Keeps the profiles that pass, and answers with the first refusal alone."""
+        refusals = []
+        for labels, sample in profiles_in(body):
+            try:
+                if self.verdicts and (verdict := self.verdicts.popleft()):
+                    raise verdict
+                for profile in check_profile(labels, sample):
+                    self.store(profile)
+            except Refusal as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+
+    def store(self, profile):
+        """Loses another profile with the same labels in the same millisecond, as storage v1 does.
+        Counts a copy again until compact(), as storage v2 does."""
+        row = profile.type, frozenset(profile.labels.items()), profile.content["time"] // 10**6
+        if self.rows.setdefault(row, profile) == profile:
+            self.profiles.append(profile)
+
+    def compact(self):
+        self.profiles = list(self.rows.values())
 
     def select(self, profile_type=CPU, **selector):
         return [
             profile
-            for profile in list(self.profiles.values())
+            for profile in list(self.profiles)
             if profile.type == profile_type and selector.items() <= profile.labels.items()
         ]
 
