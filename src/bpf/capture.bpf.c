@@ -55,12 +55,13 @@ struct {
     __uint(value_size, sizeof(struct python_target));
 } processes SEC(".maps");
 
+/* By executable, or for a library by process: see key_of_process. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 4096);
-    __uint(key_size, sizeof(uint32_t));
+    __uint(key_size, sizeof(struct program_key));
     __uint(value_size, sizeof(struct go_target));
-} go_processes SEC(".maps");
+} go_targets SEC(".maps");
 
 /* The targets that the user named, by id. The recorder sets the size. */
 struct {
@@ -218,6 +219,18 @@ static __always_inline void walk_python(struct python_walker *walker, struct tas
     slot->thread = walker->thread;
 }
 
+static __always_inline void find_go(struct outer_walker *walker, const struct task_struct *task)
+{
+    const struct inode *file = task->mm->exe_file->f_inode;
+    struct program_key key = {file->i_ino, file->i_size};
+    const struct go_target *go = bpf_map_lookup_elem(&go_targets, &key);
+    if (!go) {
+        key = key_of_process(id_of(task->group_leader));
+        go = bpf_map_lookup_elem(&go_targets, &key);
+    }
+    walker->go = go ? *go : (struct go_target){};
+}
+
 static __always_inline bool send_whole(struct workspace *workspace)
 {
     struct stack_copier *copier = &workspace->copier;
@@ -267,9 +280,7 @@ static __always_inline void capture(struct task_struct *task, uint64_t time, boo
     bool is_sent = false;
     if (header->tid && has_user_mode(task)) {
         walk_python(&workspace->walker, task);
-        uint32_t pid = id_of(task->group_leader);
-        const struct go_target *go = bpf_map_lookup_elem(&go_processes, &pid);
-        workspace->copier.outer.go = go ? *go : (struct go_target){};
+        find_go(&workspace->copier.outer, task);
         copy_stacks(&workspace->copier, task, CAPTURE_STACK_LIMIT, workspace->walker.stack.count);
         header->cpu_time = task->se.sum_exec_runtime;
         header->clock_read_at = task->se.exec_start;

@@ -29,6 +29,12 @@ struct program_key {
     uint64_t inode, size;
 };
 
+/* No executable is empty. */
+static inline struct program_key key_of_process(uint32_t pid)
+{
+    return (struct program_key){.inode = pid};
+}
+
 enum capture_result {
     CAPTURE_WHOLE,
     CAPTURE_NO_USER_MODE, /* a kernel thread, or a process between two programs */

@@ -29,6 +29,7 @@ core_sources += files(
   'function_search.c',
   'labelled_stacks.c',
   'own/focus.c',
+  'own/go_packages.c',
   'own/jit_packages.c',
   'own/native_packages.c',
   'own/own_view.c',

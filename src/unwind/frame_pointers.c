@@ -3,6 +3,7 @@
  * the link of some outer frame, and the frames between would vanish. So each link has to be shown
  * to be the frame's own, or else the stack gets a gap.
  */
+#include "object/go/go_table.h"
 #include "unwind/walk.h"
 
 enum { LARGEST_SEARCH = 64 << 10 };
@@ -34,6 +35,19 @@ static uint64_t place_by_link(const struct walk *walk, struct position *caller)
         MACHINE_REGISTER(machine, fp) - height - MACHINE_REGISTER(machine, sp) <= INT32_MAX)
         MACHINE_REGISTER(machine, sp) = MACHINE_REGISTER(machine, fp) - height;
     return MACHINE_REGISTER(machine, sp);
+}
+
+bool starts_function_of(struct walk *walk, uint64_t start, uint64_t pc)
+{
+    const struct loaded_code *code = walk_find_code(walk, pc);
+    struct go_function go;
+    struct frame_entry entry;
+    if (!code || !code->file)
+        return false;
+    if (go_function_at(frame_table_go(code->frames), pc - code->bias, &go))
+        return go.start + code->bias == start;
+    return frame_table_find(code->frames, pc - code->bias, &entry) &&
+           entry.start + code->bias == start;
 }
 
 bool follow_link(struct walk *walk, const struct position *callee, struct position *caller,
@@ -118,6 +132,26 @@ static bool is_known_to_link(const struct walk *walk, const struct position *pos
            row->registers[position->machine.arch->fp].kind == RECOVER_AT_EXPRESSION;
 }
 
+/*
+ * A function that realigns its stack, as a 32-bit main does, has a copy of the return address in
+ * its link. The caller's frame starts above the original.
+ */
+static void pass_alignment(const struct position *callee, struct position *caller)
+{
+    enum { LARGEST_ALIGNMENT = 64 };
+    struct machine machine = caller->machine;
+    uint64_t sp = MACHINE_REGISTER(&machine, sp);
+    uint64_t pc = MACHINE_REGISTER(&machine, pc);
+    if (caller->rule.kind != RULE_COMPACT || caller->rule.cfa_register != machine.arch->sp ||
+        pc == MACHINE_REGISTER(&callee->machine, pc) || callee->rule.has_link)
+        return;
+    uint64_t end = sp + MIN(LARGEST_ALIGNMENT, caller->rule.cfa_offset - machine.arch->call_size);
+    for (uint64_t at = sp, word; at < end && machine_read_word(&machine, at, &word);
+         at += machine.arch->word_size)
+        if (word == pc)
+            MACHINE_REGISTER(&caller->machine, sp) = at + machine.arch->word_size;
+}
+
 /* The kernel's chain ends in the C library's caller of main or of a thread's function. */
 static bool starts_thread(struct walk *walk, const struct position *position)
 {
@@ -127,6 +161,23 @@ static bool starts_thread(struct walk *walk, const struct position *position)
     struct position asked = *position;
     walk_find_rule(walk, &asked, AT_END_OF_CHAIN);
     return asked.rule.kind == RULE_ROOT;
+}
+
+void cut_where_chain_loops(struct walk *walk, native_frame_vec *frames, size_t first)
+{
+    for (size_t at = first + 1; at < frames->count; at++) {
+        uint64_t pc = frames->items[at].pc;
+        if (pc != frames->items[at - 1].pc)
+            continue;
+        uint64_t target = direct_callee(walk, pc);
+        const struct loaded_code *code = walk_find_code(walk, pc - 1);
+        if (target &&
+            rule_cache_get(walk->cache, walk->input->arch, code, pc, FOR_RETURN_ADDRESS)
+                ->is_described &&
+            !starts_function_of(walk, target, pc - 1))
+            frames->count = at;
+        return;
+    }
 }
 
 int step_by_frame_pointer(struct walk *walk, const struct position *callee, struct position *caller,
@@ -151,6 +202,7 @@ int step_by_frame_pointer(struct walk *walk, const struct position *callee, stru
                        (callee->keeps_frame_pointer || !caller->rule.is_described);
     if (has_link || is_in_chain || is_next_link(walk, callee, may_be_entry ? entry : 0)) {
         caller->keeps_frame_pointer = is_in_chain;
+        pass_alignment(callee, caller);
         frame->cfa = cfa;
         return STEP_TAKEN;
     }

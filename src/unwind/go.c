@@ -55,11 +55,13 @@ static bool is_caller_of(struct walk *walk, const struct position *caller,
 {
     uint64_t target = direct_callee(walk, MACHINE_REGISTER(&caller->machine, pc));
     uint64_t pc = MACHINE_REGISTER(&callee->machine, pc) - callee->is_return_address;
+    if (target && callee->rule.go_role != GO_GROWS)
+        return starts_function_of(walk, target, pc);
+    /* morestack is also entered through another function. */
     const struct loaded_code *code = walk_find_code(walk, pc);
     struct go_function called;
     return target && go_function_at(frame_table_go(code->frames), target - code->bias, &called) &&
-           (pc - code->bias - called.start < called.end - called.start ||
-            (callee->rule.go_role == GO_GROWS && go_role_of(&called) == GO_GROWS));
+           go_role_of(&called) == GO_GROWS;
 }
 
 static bool leave_from(struct walk *walk, uint64_t sp, const struct position *callee,

@@ -392,6 +392,8 @@ enum unwind_end unwind(struct rule_cache *cache, const struct unwind_input *inpu
         prefetch_stack(&walk, frame.sp);
         int outcome = step(&walk, callee, &positions[(turn + 1) % 2], &frame);
         vec_push(frames, frame);
+        if (outcome == UNWIND_STACK_ENDED && outer && outer->is_kernels_chain)
+            cut_where_chain_loops(&walk, frames, most - LIMIT_STACK_DEPTH);
         if (outcome != STEP_TAKEN)
             return outcome;
     }

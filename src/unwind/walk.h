@@ -44,12 +44,19 @@ bool walk_switch_stacks(struct walk *walk);
 /* frame_pointers.c */
 /* What the instruction before a return address calls by name, or 0. */
 uint64_t direct_callee(struct walk *walk, uint64_t return_address);
+bool starts_function_of(struct walk *walk, uint64_t start, uint64_t pc);
 /* Goes where the frame pointer leads, without asking whose it is. */
 bool follow_link(struct walk *walk, const struct position *callee, struct position *caller,
                  uint64_t *cfa);
 /* For a frame whose rule ended in `failure`, which is the result if the link is of no help. */
 int step_by_frame_pointer(struct walk *walk, const struct position *callee, struct position *caller,
                           int failure, struct native_frame *frame);
+
+/*
+ * The kernel follows a link that points at itself up to its limit, and does not say where links
+ * lie. That shows as a function that seems to call itself, at a call of some other one.
+ */
+void cut_where_chain_loops(struct walk *walk, native_frame_vec *frames, size_t first);
 
 /* missing_registers.c */
 /* Fills in a register that the frame's rule needs and that is not known, if the stack shows it. */

@@ -16,6 +16,7 @@
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"
 #include "symbols/kallsyms.h"
+#include "unwind/go.h"
 #include "unwind/unwind.h"
 
 enum { STACK_ADDRESS = 0x70000000, STACK_WORDS = 64, MOST_STARTS = 48 };
@@ -35,6 +36,11 @@ static void unwind_from(struct rule_cache *rules, struct loaded_code *code, uint
     struct unwind_input input = {
         .arch = arch_of(HOST_MACHINE),
         .stacks = {{.address = STACK_ADDRESS, .bytes = stack, .size = sizeof stack}},
+        .outer =
+            &(struct outer_memory){
+                .go_stack = {.address = STACK_ADDRESS / 2, .bytes = stack, .size = sizeof stack},
+                .goroutine_pc = pc},
+        .follows_frame_pointers = true,
         .find_code = find_code,
         .context = code};
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
@@ -134,6 +140,32 @@ void fuzz_gdb_jit(const uint8_t *data, size_t size)
                 unwind_from(&rules, &code, pc);
         }
     }
+}
+
+void fuzz_go_table(const uint8_t *data, size_t size)
+{
+    SCOPED(elf_file_scoped) struct elf_file *file = NULL;
+    if (!succeeded(elf_file_open_memory(data, size, "input", &file)))
+        return;
+    go_target_of(file, 0);
+    struct loaded_code code = {
+        .end = UINT64_MAX, .file = file, .frames = frame_table_create(file, NULL, NULL)};
+    const struct go_table *go = frame_table_go(code.frames);
+    SCOPED(symbol_table_deinit) struct symbol_table table = {0};
+    go_add_symbols(go, &table);
+    symbol_table_finish(&table);
+    SCOPED(vec_deinit) source_frame_vec frames = {0};
+    struct rule_cache rules = {0};
+    for (size_t i = 0; table.symbols.count && i < MOST_STARTS; i++) {
+        uint64_t pc = table.symbols.items[i % table.symbols.count].start + i / table.symbols.count;
+        go_frames_at(go, pc, &frames);
+        vec_for_each (frame, &frames)
+            if (strlen(frame->name) + strlen(frame->file) > 2 * size)
+                abort();
+        unwind_from(&rules, &code, pc);
+    }
+    rule_cache_deinit(&rules);
+    frame_table_destroy(code.frames);
 }
 
 void fuzz_symbol_lists(const uint8_t *data, size_t size)

@@ -18,6 +18,7 @@ static const struct {
     {"--target=profile", fuzz_profile},
     {"--target=cpudist_result", fuzz_cpudist_result},
     {"--target=elf", fuzz_elf},
+    {"--target=go_table", fuzz_go_table},
     {"--target=symbol_lists", fuzz_symbol_lists},
     {"--target=jitdump", fuzz_jitdump},
     {"--target=gdb_jit", fuzz_gdb_jit},

@@ -141,10 +141,10 @@ def from_corpus(pattern):
     return [path.read_bytes()[:LONGEST] for path in sorted(folder.glob(pattern))] if folder else []
 
 
-def small_library(folder):
-    flags = ["-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,--build-id"]
+def small_library(folder, source="frames.S", *flags):
+    flags = [*flags, "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,--build-id"]
     subprocess.run(
-        ["cc", *flags, Path(__file__).with_name("frames.S"), "-o", "seed.so"],
+        ["cc", *flags, Path(__file__).with_name(source), "-o", "seed.so"],
         cwd=folder,
         check=True,
     )
@@ -215,6 +215,7 @@ def fuzzers(folder):
     others = {
         "cpudist_result": [CPUDIST_RESULT, CPUDIST_HISTOGRAMS],
         "elf": [small_library(folder)],
+        "go_table": [small_library(folder, "go_table.S", flag) for flag in ("-DOLD", "-DNEW")],
         "symbol_lists": SYMBOL_LISTS,
         "jitdump": list(jitdumps()),
         "gdb_jit": [gdb_jit_memory(folder)],

@@ -140,15 +140,19 @@ static bool find_signal_return(const struct elf_file *file, uint64_t address, st
 /* The C library's functions that call main and a thread's function are the ones that do. */
 static bool ends_thread(const struct code_stretch *function)
 {
-    enum { MOVE = 0xb8, REGISTER_BITS = 0x07, MOVE_LENGTH = 5, EXIT = 60 };
+    enum { MOVE = 0xb8, REGISTER_BITS = 0x07, MOVE_LENGTH = 5 };
+    bool is_64_bit = function->file->is_64_bit;
+    uint32_t exit_call = is_64_bit ? 60 : 1;
     bool names_exit = false, calls_kernel = false;
     struct code_walk walk = code_walk_over(function->file, function->start, function->end);
+    walk.arch = is_64_bit ? &arch_x86_64 : arch_x86_64.narrow;
     for (struct cursor code = walk.code; code_walk_step(&walk); code = walk.code) {
         if (walk.instruction.flow == FLOW_RETURN)
             return false;
-        calls_kernel |= SKIP(&code, "\x0f\x05");
+        /* syscall, or call *%gs:0x10 */
+        calls_kernel |= SKIP(&code, "\x0f\x05") || SKIP(&code, "\x65\xff\x15\x10\0\0\0");
         names_exit |= walk.instruction.length == MOVE_LENGTH &&
-                      (cursor_u8(&code) & ~REGISTER_BITS) == MOVE && cursor_u32(&code) == EXIT;
+                      (cursor_u8(&code) & ~REGISTER_BITS) == MOVE && cursor_u32(&code) == exit_call;
     }
     return names_exit && calls_kernel;
 }
@@ -183,10 +187,11 @@ static const struct arch arch_i386 = {
     .direct_call_length = 5,
     .wide_registers = (const uint8_t[]){DWARF_RAX, DWARF_RCX, DWARF_RDX, DWARF_RBX, DWARF_RSP,
                                         DWARF_RBP, DWARF_RSI, DWARF_RDI, DWARF_RIP},
-    .decode = x86_decode,
+    .decode = i386_decode,
     .follows_call = follows_call,
     .is_context_end = is_nowhere,
     .follows_clone = is_nowhere,
+    .ends_thread = ends_thread,
     .go_row = i386_go_row,
 };
 

@@ -10,6 +10,7 @@
 extern const struct arch arch_x86_64;
 
 bool x86_decode(const void *code, size_t size, uint64_t address, struct instruction *instruction);
+bool i386_decode(const void *code, size_t size, uint64_t address, struct instruction *instruction);
 void x86_format(struct buffer *out, const void *code, size_t size, uint64_t address,
                 enum assembly_syntax syntax);
 bool x86_condition_holds(uint8_t condition, uint64_t flags);

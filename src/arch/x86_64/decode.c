@@ -3,13 +3,6 @@
 
 #include "arch/x86_64/code.h"
 
-static ZydisDecoder long_mode_decoder(void)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return decoder;
-}
-
 static enum flow flow_of(const ZydisDecodedInstruction *decoded)
 {
     if (decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR)
@@ -53,9 +46,13 @@ static uint8_t condition_of(const ZydisDecodedInstruction *decoded)
     return row == 0x7 || row == 0x8 ? decoded->opcode & 0xf : X86_NO_CONDITION;
 }
 
-bool x86_decode(const void *code, size_t size, uint64_t address, struct instruction *instruction)
+static bool decode(bool is_64_bit, const void *code, size_t size, uint64_t address,
+                   struct instruction *instruction)
 {
-    ZydisDecoder decoder = long_mode_decoder();
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder,
+                     is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+                     is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
     ZydisDecodedInstruction decoded;
     *instruction = (struct instruction){.length = 1};
     if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &decoded)))
@@ -70,7 +67,7 @@ bool x86_decode(const void *code, size_t size, uint64_t address, struct instruct
         instruction->indirect = flow == FLOW_JUMP || flow == FLOW_CALL;
     if (flow == FLOW_JUMP_IF)
         instruction->condition = condition_of(&decoded);
-    if (decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded.raw.modrm.mod == 0 &&
+    if (is_64_bit && decoded.attributes & ZYDIS_ATTRIB_HAS_MODRM && decoded.raw.modrm.mod == 0 &&
         decoded.raw.modrm.rm == 5 && decoded.raw.disp.size)
         instruction->operand = next + decoded.raw.disp.value;
     instruction->moves_flags =
@@ -79,6 +76,16 @@ bool x86_decode(const void *code, size_t size, uint64_t address, struct instruct
     instruction->repeats = decoded.attributes &
                            (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE);
     return true;
+}
+
+bool x86_decode(const void *code, size_t size, uint64_t address, struct instruction *instruction)
+{
+    return decode(true, code, size, address, instruction);
+}
+
+bool i386_decode(const void *code, size_t size, uint64_t address, struct instruction *instruction)
+{
+    return decode(false, code, size, address, instruction);
 }
 
 bool x86_condition_holds(uint8_t condition, uint64_t flags)

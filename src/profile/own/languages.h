@@ -13,6 +13,12 @@ void native_survey(struct packages *packages, const struct function *function);
 struct package native_package_of(struct packages *packages, const struct function *function);
 /* For a function in JIT memory. The kind is CODE_UNSEEN if nothing particular to JITs tells. */
 struct package jit_package_of(struct packages *packages, const struct function *function);
+/* The package of the user's own native code: its binary, if that is known. */
+struct package own_native_package(struct packages *packages, const struct function *function);
+
+void go_survey(struct packages *packages, const struct function *function);
+/* The kind is CODE_UNSEEN for a function that is not Go's. */
+struct package go_package_of(struct packages *packages, const struct function *function);
 
 /* Whether the first `length` bytes of `word` are in a list that has a space around each word. */
 bool is_listed_word(const char *list, const char *word, size_t length);

@@ -14,6 +14,8 @@ void packages_deinit(struct packages *packages)
     map_deinit(&packages->python_environments);
     map_deinit(&packages->rust_modules);
     map_deinit(&packages->own_crates);
+    map_deinit(&packages->go_binaries);
+    map_deinit(&packages->own_go_modules);
     vec_deinit(&packages->is_called);
     buffer_deinit(&packages->scratch);
 }

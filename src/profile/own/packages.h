@@ -37,6 +37,7 @@ struct packages {
     bool has_python, has_library_paths, has_own_python_file;
     struct map python_environments; /* the names of folders that hold a lib/python3.N */
     struct map rust_modules, own_crates;
+    struct map go_binaries, own_go_modules;
     size_t stacks_surveyed;
     VEC(bool) is_called; /* by function, in those stacks */
     bool has_whole_processes;

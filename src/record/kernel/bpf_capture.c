@@ -18,6 +18,7 @@
 #include "sys/bpf_hazard.h"
 #include "sys/privileges.h"
 #include "sys/proc.h"
+#include "unwind/go.h"
 
 #define MOST_LATE_CHILDREN 8192 /* born while the programs load */
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
@@ -41,7 +42,7 @@ struct bpf_capture {
     struct bpf_object *object;
     struct bpf_program *on_sample, *on_tracepoint, *on_probe, *list_sleepers;
     struct bpf_link *on_new_task;
-    int ring_fd, processes_fd, programs_fd, go_processes_fd;
+    int ring_fd, processes_fd, programs_fd, go_targets_fd;
     struct map go_pids;           /* a set */
     struct map examined_programs; /* a set */
     struct map tracepoint_fds;    /* by the tracepoint's id */
@@ -143,7 +144,7 @@ static struct error *load(struct bpf_capture *capture, const struct bpf_capture_
     }
     capture->ring_fd = bpf_map__fd(ring);
     capture->processes_fd = bpf_object__find_map_fd_by_name(object, "processes");
-    capture->go_processes_fd = bpf_object__find_map_fd_by_name(object, "go_processes");
+    capture->go_targets_fd = bpf_object__find_map_fd_by_name(object, "go_targets");
     capture->programs_fd = bpf_object__find_map_fd_by_name(object, "programs");
     return NULL;
 }
@@ -277,12 +278,13 @@ bool bpf_capture_set_python(struct bpf_capture *capture, int32_t pid,
 
 void bpf_capture_set_go(struct bpf_capture *capture, int32_t pid, struct go_target go)
 {
+    struct program_key key = key_of_process(pid);
     if (go.curg_offset) {
         map_insert(&capture->go_pids, pid);
-        bpf_map_update_elem(capture->go_processes_fd, &pid, &go, BPF_ANY);
+        bpf_map_update_elem(capture->go_targets_fd, &key, &go, BPF_ANY);
     } else if (map_find(&capture->go_pids, pid)) {
         map_remove(&capture->go_pids, pid);
-        bpf_map_delete_elem(capture->go_processes_fd, &pid);
+        bpf_map_delete_elem(capture->go_targets_fd, &key);
     }
 }
 
@@ -294,10 +296,15 @@ void bpf_capture_expect(struct bpf_capture *capture, const char *path)
         return;
     SCOPED(elf_file_scoped) struct elf_file *file = NULL;
     error_destroy(elf_file_open(path, &file));
-    struct python_interpreter found;
-    if (!file || python_recognise(file, &found) != PYTHON_SUPPORTED)
+    if (!file)
         return;
     struct program_key key = {.inode = file->inode, .size = file->size};
+    struct go_target go = go_target_of(file, 0);
+    if (go.curg_offset && !go.offset_address)
+        bpf_map_update_elem(capture->go_targets_fd, &key, &go, BPF_ANY);
+    struct python_interpreter found;
+    if (python_recognise(file, &found) != PYTHON_SUPPORTED)
+        return;
     found = python_interpreter_at(&found, -found.code_start);
     bpf_map_update_elem(capture->programs_fd, &key, &found.target, BPF_ANY);
 }

@@ -373,7 +373,7 @@ void kernel_records_follow_interpreters(struct kernel_records *records)
         bpf_capture_set_go(bpf, change.pid, change.go);
         bool has_room =
             bpf_capture_set_python(bpf, change.pid, change.has_python ? &change.python : NULL);
-        if (change.has_python) {
+        if (change.has_python || change.go.curg_offset) {
             SCOPED_FREE char *program = xasprintf("/proc/%d/exe", change.pid);
             bpf_capture_expect(bpf, program);
         }

@@ -286,7 +286,7 @@ static void sample_held(struct looker *looker, struct watched_thread *thread,
     bool waits =
         !held->has_finished_call && (hold_met_wait(held) || was_waking(times, held, counts));
     times->switches.voluntary++; /* this stop is no sleep */
-    if (held->is_stopping || held->registers.is_32_bit || held->registers.call == SYS_execve ||
+    if (held->is_stopping || held->registers.call == SYS_execve ||
         (waits && !looker->settings->reads_sleepers))
         return;
     struct registers registers = registers_from_pt_regs(held->registers.saved);

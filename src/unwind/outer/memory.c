@@ -25,6 +25,7 @@ static void sort_links(struct outer_memory *memory)
 void outer_memory_load(struct outer_memory *memory, struct cursor capture)
 {
     memory->go_stack.size = memory->tail.size = memory->links.count = memory->goroutine_pc = 0;
+    memory->is_kernels_chain = false;
     struct outer_header header;
     if (cursor_left(&capture) < sizeof header)
         return;
@@ -43,6 +44,7 @@ void outer_memory_load_chain(struct outer_memory *memory, const struct arch *arc
                              const uint64_t *return_addresses, size_t count)
 {
     outer_memory_load(memory, (struct cursor){0});
+    memory->is_kernels_chain = true;
     size_t size = arch->word_size;
     size_t at = 0;
     for (uint64_t next = 0, found = 0;

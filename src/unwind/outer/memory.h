@@ -9,6 +9,7 @@ struct outer_memory {
     struct stack_copy go_stack, tail;
     uint64_t goroutine_pc;
     VEC(struct frame_link) links; /* by address */
+    bool is_kernels_chain;
 };
 
 void outer_memory_deinit(struct outer_memory *memory);

@@ -20,6 +20,7 @@ enum {
     OUTER_PIECE = 4096, /* no page is smaller */
     OUTER_STEP_LIMIT = 20000,
     OUTER_SWITCH_LIMIT = 8,
+    OUTER_SAVED_SIZE = 64, /* the registers that a function saves lie just below its link */
     OUTER_SEARCH_SIZE = 4096,
     OUTER_LOWEST_ADDRESS = 64 << 10,
 };
@@ -224,7 +225,9 @@ static long outer_follow_link(uint64_t turn __attribute__((unused)), void *conte
         return OUTER_GO_ON;
     if (++walker->chain_length > walker->longest_chain) {
         walker->longest_chain = walker->chain_length;
-        walker->header.tail.address = address;
+        /* The page below may never have been touched. */
+        uint64_t room = address % OUTER_PIECE;
+        walker->header.tail.address = address - (room < OUTER_SAVED_SIZE ? room : OUTER_SAVED_SIZE);
     }
     return OUTER_GO_ON;
 }
