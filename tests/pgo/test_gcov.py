@@ -49,12 +49,12 @@ def stepped(tmp_path_factory):
         folder = tmp_path_factory.mktemp("gcov")
         program = Program([find_gcc(gcc), *FLAGS, *more, "-x", language, SOURCE], folder / "app")
         run(*program.command, "-o", program.binary, cwd=folder)
-        # Each burst covers many rounds, so a few dozen give the shares to a percent or two.
+        # A burst covers about 15 rounds, so 200 give each count in 20 rounds with an error of 0.06.
         for turn in range(20):
             Corecut(folder)(
-                "record", "-b", "--step", "-F", 500, "--", program.binary, 0.3 * (turn + 1)
+                "record", "-b", "--step", "-F", 900, "--", program.binary, 0.4 * (turn + 1)
             )
-            if Corecut(folder).json("report", "-b", "--json")["events"][0]["samples"] >= 100:
+            if Corecut(folder).json("report", "-b", "--json")["events"][0]["samples"] >= 200:
                 break
         return program
 

@@ -116,6 +116,6 @@ int main(int count, char **arguments)
     clock_t end = (clock_t)(strtod(arguments[count - 1], NULL) * CLOCKS_PER_SEC);
     while (clock() < end)
         for (unsigned round = 0; round < 200000; round++)
-            one_round(round);
+            one_round(round * 13); /* This spreads each line's turns evenly over the 20. */
     return 0;
 }
