@@ -340,3 +340,10 @@ def test_says_how_much_cpu_time_was_not_sampled(show, tmp_path, sampled, share, 
     (notice,) = page.each("#notice:not([hidden])")
     assert f"{share} of CPU time not sampled" in notice and "0% with a [gap]" in notice
     assert page.each("#notice", "e.className") == [style]
+
+
+def test_one_very_deep_stack(show, tmp_path):
+    (tmp_path / "deep").write_text(";".join(f"f{n}" for n in range(65_000)) + " 100\n")
+    page = show("export", "-i", tmp_path / "deep")
+    page.press("/", *"f64999")
+    assert amounts(page) == {"f64999": (100, 100)}
