@@ -133,6 +133,8 @@ static bool make_row_from_start(struct code_path *path, struct frame_row *row)
     if (arch->call_size)
         row->registers[arch->pc] =
             (struct recovery){.kind = RECOVER_AT_CFA, .offset = -arch->call_size};
+    else
+        row->registers[arch->pc] = recovery_of(path->registers[arch->return_column], cfa);
     for (const struct store *store = path->stores; store < path->stores + path->store_count;
          store++) {
         unsigned saved = store->value.base == arch->return_column ? arch->pc : store->value.base;
@@ -142,7 +144,7 @@ static bool make_row_from_start(struct code_path *path, struct frame_row *row)
                 (struct value){.kind = LOADED, .base = arch->sp, .offset = store->place.offset},
                 cfa);
     }
-    return row->registers[arch->pc].kind == RECOVER_AT_CFA;
+    return row->registers[arch->pc].kind != RECOVER_UNDEFINED;
 }
 
 static bool is_inside(const struct code_stretch *stretch, uint64_t address)
@@ -226,11 +228,10 @@ bool analyse_to_return(instruction_runner *run, const struct code_stretch *stret
 }
 
 bool analyse_from_start(instruction_runner *run, const struct code_stretch *stretch, uint64_t start,
-                        uint64_t return_address, struct frame_row *row)
+                        uint64_t address, struct frame_row *row)
 {
-    return start &&
-           search(&(struct analysis){.run = run, .stretch = stretch, .goal = return_address},
-                  path_from(stretch, start), row);
+    return start && search(&(struct analysis){.run = run, .stretch = stretch, .goal = address},
+                           path_from(stretch, start), row);
 }
 
 bool analyse_epilogue(instruction_runner *run, const struct code_stretch *function,

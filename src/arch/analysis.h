@@ -50,7 +50,7 @@ bool analyse_to_return(instruction_runner *run, const struct code_stretch *stret
  * function. It follows the code from `start` instead, to see how that has made the frame.
  */
 bool analyse_from_start(instruction_runner *run, const struct code_stretch *stretch, uint64_t start,
-                        uint64_t return_address, struct frame_row *row);
+                        uint64_t address, struct frame_row *row);
 /* Like analyse_to_return, but only where a few instructions lead straight to the return, so that it
  * cannot err. */
 bool analyse_epilogue(instruction_runner *run, const struct code_stretch *function,

@@ -2,7 +2,7 @@
  * What it takes to read a processor's code and stacks. Each one is built into corecut on every
  * host, and is chosen by the file or the recording at hand.
  *
- * A port is a folder that mirrors x86_64/. To unwind and annotate its recordings:
+ * A port is a folder that mirrors x86_64/ and aarch64/. To unwind and annotate its recordings:
  *  1. Fill a `struct arch`, and list it in arch.c and its files in meson.build.
  *  2. Raise REGISTER_COUNT to hold its DWARF numbers, and PRESERVED_COUNT in unwind/rule.h.
  *  3. Add the call frame instructions that only it has to unwind/cfi.c.
@@ -84,9 +84,9 @@ struct arch {
     /* Fills `row` if `address` is in the code to which signal handlers return. */
     bool (*find_signal_return)(const struct elf_file *file, uint64_t address,
                                struct frame_row *row);
-    /* Where compilers may leave epilogues undescribed, fills `row` in one. May be NULL. */
-    bool (*find_epilogue)(const struct code_stretch *function, uint64_t address,
-                          struct frame_row *row);
+    /* For compilers whose rows hold only at calls, and not at every instruction. May be NULL. */
+    void (*correct_leaf_row)(const struct code_stretch *function, uint64_t address,
+                             struct frame_row *row);
     /* Follows the code from `address` to a return, or else from its start, to find its frame. */
     bool (*analyse)(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
                     struct frame_row *row);

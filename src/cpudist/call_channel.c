@@ -145,10 +145,10 @@ uint64_t call_channel_poll(const struct call_channel *channel)
     struct call_table_view view = call_table_view_of(channel->table, channel->size);
     call_table_for_each (struct thread_slot, slot, &view, channel->table->slots) {
         int32_t tid = __atomic_load_n(&slot->tid, __ATOMIC_RELAXED);
-        if (!slot->innermost || !robust_futex_is_held(&slot->owner.word))
+        if (!slot->innermost || !thread_slot_is_held(slot))
             continue;
         uint64_t ns = read_clock_of(channel, slot, tid);
-        if (ns && robust_futex_is_held(&slot->owner.word)) {
+        if (ns && thread_slot_is_held(slot)) {
             slot->seen_at = ticks_of_ns(ns);
             __atomic_store_n(&slot->seen_tid, tid, __ATOMIC_RELEASE);
         }
@@ -161,7 +161,7 @@ bool call_channel_is_in_use(const struct call_channel *channel)
 {
     struct call_table_view view = call_table_view_of(channel->table, channel->size);
     call_table_for_each (struct thread_slot, slot, &view, channel->table->slots)
-        if (robust_futex_is_held(&slot->owner.word))
+        if (thread_slot_is_held(slot))
             return true;
     return false;
 }

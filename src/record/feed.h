@@ -32,6 +32,10 @@ struct raw_sample {
     bool starts_wait;    /* the stack is charged with off-CPU time until the thread runs again */
     bool was_preempted;  /* that wait is for a CPU, though no kernel frames say so */
     uint64_t wait_slack; /* by how many ns the wait may seem longer than it is */
+    /* Where nothing announces new code: called if frames are missing. True has them sought again.
+     */
+    bool (*find_more_code)(void *context, struct record_origin origin);
+    void *context;
 };
 
 enum capture_event_kind {
@@ -75,7 +79,7 @@ struct process_change {
     struct go_target go;
 };
 
-/* False if the stack came out truncated. */
+/* False if the stack came out truncated, or with a gap. */
 bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sample);
 void pipeline_add_event(struct pipeline *pipeline, const struct capture_event *event);
 /* Takes the members of the event, as in `.kind = CAPTURED_COMM, .origin = origin, .comm = name`. */

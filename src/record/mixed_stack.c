@@ -127,7 +127,9 @@ void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
                                             .is_trampoline = python ? is_trampoline : NULL,
                                             .trampoline_context = python}};
     load_outer(&mixer->outer, state, &unwinding.input);
-    bool can_unwind = registers_have(registers, REGISTER_SP);
+    bool is_foreign = unwinding.input.is_32_bit && !unwinding.input.arch->narrow;
+    bool can_unwind = registers_have(registers, REGISTER_SP) && !is_foreign;
+    mixer->foreign_stacks += is_foreign;
     mixer->native.count = 0;
     bool reached_root = can_unwind && unwind_to_root(&unwinding, &unwinding.input, &mixer->native);
     if (!can_unwind && registers_have(registers, REGISTER_PC))

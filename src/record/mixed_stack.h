@@ -22,6 +22,7 @@ struct stack_mixer {
     struct rule_cache rules;
     struct python_codes codes;
     native_frame_vec native;
+    uint64_t foreign_stacks; /* of 32-bit programs that this processor's unwinder cannot read */
     struct outer_memory outer;
 };
 

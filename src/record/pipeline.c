@@ -81,7 +81,14 @@ static uint64_t build_stack(struct pipeline *pipeline, struct traced_process *pr
 {
     if (!user || pipeline->options->no_stacks || is_in_exec(process, &user->registers))
         return 0;
-    stack_mixer_build(&pipeline->tasks.mixer, process->space, process->python, user, frames);
+    struct stack_mixer *mixer = &pipeline->tasks.mixer;
+    uint64_t foreign_stacks = mixer->foreign_stacks;
+    stack_mixer_build(mixer, process->space, process->python, user, frames);
+    if (mixer->foreign_stacks && !foreign_stacks)
+        observer_note(pipeline->options->observer,
+                      "process %d is a 32-bit program, whose callers cannot be found on this "
+                      "processor; only the running function is recorded",
+                      process->pid);
     return loop_step_of(&pipeline->tasks, process, user->python, frames);
 }
 
@@ -152,7 +159,14 @@ static struct python_frames walk_sleeper(struct pipeline *pipeline, struct trace
                                   .held_gil = stack->held_gil};
 }
 
-/* False if the stack came out truncated. */
+static bool is_whole(const mixed_frame_vec *frames)
+{
+    vec_for_each (frame, frames)
+        if (frame->kind == MIXED_GAP || frame->kind == MIXED_TRUNCATED)
+            return false;
+    return true;
+}
+
 static bool start_wait(struct pipeline *pipeline, const struct raw_sample *sample)
 {
     /* Kernel threads sleep nearly always, and would drown the rest. */
@@ -185,7 +199,7 @@ static bool start_wait(struct pipeline *pipeline, const struct raw_sample *sampl
         blocked->sample.misc = misc_of(pipeline, thread->process, sample, sample->user);
         blocked->step = build_stack(pipeline, thread->process, sample->user, &blocked->frames);
     }
-    return !is_truncated(&blocked->frames);
+    return is_whole(&blocked->frames);
 }
 
 bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sample)
@@ -201,13 +215,19 @@ bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sam
         thread->is_blocked = false;
     pipeline->frames.count = 0;
     uint64_t step = build_stack(pipeline, thread->process, sample->user, &pipeline->frames);
+    if (sample->find_more_code && !is_whole(&pipeline->frames) &&
+        sample->find_more_code(sample->context, sample->origin)) {
+        thread = thread_of(pipeline, sample->origin);
+        pipeline->frames.count = 0;
+        step = build_stack(pipeline, thread->process, sample->user, &pipeline->frames);
+    }
     if (is_at_edge(pipeline, &pipeline->frames))
         return true;
     struct raw_sample marked = *sample;
     marked.misc = misc_of(pipeline, thread->process, sample, sample->user);
     pipeline_write_sample(pipeline, thread, &marked, &pipeline->frames);
     stalls_take_tick(&pipeline->writer, thread, step, sample, &pipeline->frames);
-    return !is_truncated(&pipeline->frames);
+    return is_whole(&pipeline->frames);
 }
 
 static void charge_until(struct pipeline *pipeline, struct traced_thread *thread, uint64_t time)

@@ -137,7 +137,8 @@ static bool says_nothing(const struct catalog *catalog, const struct path_step *
     return function->layer == LAYER_KERNEL &&
            (text_starts_with(name, "entry_") || text_starts_with(name, "asm_") ||
             text_starts_with(name, "do_syscall_") || text_ends_with(name, "_sys_call") ||
-            text_equals(name, "schedule"));
+            text_starts_with(name, "el0") || text_starts_with(name, "do_el0_") ||
+            text_starts_with(name, "invoke_syscall") || text_equals(name, "schedule"));
 }
 
 /* `unnamed` is where a library without names was entered on the way, or zeroed. */

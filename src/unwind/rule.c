@@ -145,11 +145,8 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
     struct code_stretch function = {.file = file, .start = entry.start, .end = entry.end};
     if (rule->use & AT_END_OF_CHAIN)
         return has_row && arch->ends_thread && arch->ends_thread(&function) ? RULE_ROOT : RULE_NONE;
-    if (has_row && !is_return_address && arch->find_epilogue) {
-        struct frame_row exact;
-        if (arch->find_epilogue(&function, rule->address, &exact))
-            return compile(cache, arch, &exact, rule);
-    }
+    if (has_row && !is_return_address && arch->correct_leaf_row)
+        arch->correct_leaf_row(&function, rule->address, &row);
     if (has_row && rule->use & WITHOUT_FRAME_POINTER && arch->frame_size) {
         uint64_t size = arch->frame_size(&function, rule->address);
         if (size)

@@ -276,9 +276,11 @@ static int step(struct walk *walk, struct position *callee, struct position *cal
     int outcome = walk_step_by_rule(walk, callee, caller, cfa);
     if (LIKELY(outcome == STEP_TAKEN))
         return outcome;
-    if (outcome == UNWIND_BAD_FRAME && callee->rule.is_described) {
+    bool lacks_link =
+        outcome == UNWIND_NO_RULE && !callee->machine.arch->call_size && callee->is_return_address;
+    if ((outcome == UNWIND_BAD_FRAME || lacks_link) && callee->rule.is_described) {
         /* Some assembly declares call frame information and then leaves out its pushes. */
-        bool returns_to_zero = !MACHINE_REGISTER(&caller->machine, pc);
+        bool returns_to_zero = !lacks_link && !MACHINE_REGISTER(&caller->machine, pc);
         bool has_frame = callee->rule.kind != RULE_COMPACT ||
                          callee->rule.cfa_offset != callee->machine.arch->call_size;
         if (returns_to_zero && has_frame && callee->is_return_address)

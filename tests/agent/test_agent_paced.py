@@ -10,7 +10,7 @@ from support.needs import need_tool
 from support.running import Corecut
 from support.unprivileged import open_folder, run_unprivileged
 
-pytestmark = pytest.mark.root
+pytestmark = [pytest.mark.root, pytest.mark.x86_64]
 
 
 @pytest.fixture

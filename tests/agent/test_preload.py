@@ -1,7 +1,6 @@
 """Which programs the two agents follow, and that the others run unharmed."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -13,14 +12,13 @@ import pytest
 from support.building import build
 from support.call_times import time_calls
 from support.interpreters import need_python
-from support.needs import lacking, need_tool
+from support.needs import LOADER, lacking, need_tool, need_x86_64
 from support.running import run
 from support.unprivileged import open_folder, run_unprivileged
 
 EXECS = "execl execlp execle execv execve execvp execvpe fexecve execveat".split()
 WAYS = [*EXECS, "posix_spawn", "posix_spawnp", "system", "popen", "wordexp"]
 TOOLS = {"cpudist": ["cpudist", "-o", "calls"], "sampler": ["record", "-q", "--method", "agent"]}
-LOADER = next(Path("/usr/lib").glob(f"{os.uname().machine}-linux-gnu/ld-linux*"), None)
 HELLO = '#include <stdio.h>\nint main(void) { return puts("unharmed") < 0; }'
 # Needs no C library, so any loader can run it.
 BARE_HELLO = """
@@ -74,6 +72,7 @@ def unsuitable(request, folder):
         return with_edited_loader(folder, name, b"gettid", b"getted", musl, compiler="musl-gcc")
     if name == "old":
         return with_edited_loader(folder, name, rb"(?<=release version 2\.)\d\d", b"33")
+    need_x86_64()
     if name == "foreign":
         loader = compiled(folder, "own.so", BARE_HELLO, "-nostdlib", "-static", "-fno-pie")
         return compiled(folder, name, HELLO, f"-Wl,-I,{loader}")

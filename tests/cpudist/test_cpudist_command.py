@@ -13,7 +13,7 @@ import pytest
 from support.building import build
 from support.call_times import WORKLOADS, CallTimes, time_calls
 from support.interpreters import need_python
-from support.needs import lacking
+from support.needs import LOADER, lacking
 from support.recording import started
 from support.running import CORECUT
 from support.unprivileged import NOBODY
@@ -271,7 +271,7 @@ def test_a_static_subprocess_is_named_once(corecut, tmp_path, start):
     (folder / "script").chmod(0o755)
     program = (
         "import os, subprocess\n"
-        "subprocess.run(['/lib64/ld-linux-x86-64.so.2', '/bin/true'])\n"
+        f"subprocess.run(['{LOADER}', '/bin/true'])\n"
         f"for _ in range(2): {start}"
     )
     path = f"PATH={os.environ['PATH']}:{folder}"

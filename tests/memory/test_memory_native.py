@@ -9,27 +9,12 @@ import signal
 import pytest
 
 from support.building import build
-from support.memory import AT_RATE, MB, RATE, assert_near, bytes_under, memory_entries
+from support.memory import AT_RATE, FAMILY, MB, RATE, assert_near, bytes_under, memory_entries
 from support.needs import lacking, need_tool
 from support.recording import started, wait_until
 from support.running import CORECUT, Corecut, run
 from support.unprivileged import open_folder, run_unprivileged
 
-HELD = {
-    "by_calloc": 3,
-    "by_realloc": 5,
-    "by_failed_realloc": 2,
-    "by_reallocarray": 6,
-    "by_aligned_alloc": 7,
-    "by_memalign": 8,
-    "by_posix_memalign": 9,
-    "by_valloc": 10,
-    "by_mmap": 11,
-    "by_holed_mmap": 11,
-    "by_mremap": 13,
-    "by_commit": 14,
-    "by_mprotect": 15,
-}
 OBJECTS = {"holds_objects": 32, "holds_aligned": 16, "holds_array": 50, "holds_by_malloc": 8}
 ALLOCATORS = ["c", "jemalloc", "tcmalloc_minimal", "mimalloc"]
 
@@ -90,9 +75,9 @@ def test_no_size_is_biased(corecut, scenes):
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_each_function_counts_its_block_once(corecut, scenes, allocator):
     corecut("record", "--memory", scenes, "family", env=preloading(allocator))
-    names = [*HELD, "makes_peak", "after_peak"]
-    assert in_mb(corecut, "live", names) == {**HELD, "makes_peak": 0, "after_peak": 50}
-    assert in_mb(corecut, "peak", names) == {**HELD, "makes_peak": 200, "after_peak": 0}
+    names = [*FAMILY, "makes_peak", "after_peak"]
+    assert in_mb(corecut, "live", names) == {**FAMILY, "makes_peak": 0, "after_peak": 50}
+    assert in_mb(corecut, "peak", names) == {**FAMILY, "makes_peak": 200, "after_peak": 0}
     assert in_mb(corecut, "allocated", ["by_realloc", "by_holed_mmap"]) == {
         "by_realloc": 6,
         "by_holed_mmap": 16,

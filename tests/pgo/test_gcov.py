@@ -13,6 +13,8 @@ from support.building import build
 from support.needs import PROGRAMS, need_folder, need_tool
 from support.running import Corecut, run
 
+pytestmark = pytest.mark.x86_64
+
 SOURCE = PROGRAMS / "known_counts.c"
 FLAGS = ["-O2", "-g", "-fipa-cp-clone", "--param=ipa-cp-eval-threshold=1"]
 MARKS = {

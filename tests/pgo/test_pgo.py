@@ -25,6 +25,8 @@ from support.needs import PROGRAMS, ROOT, need_tool
 from support.perfdata import FLAT, Event, Field, Recording
 from support.running import CORECUT, Corecut, run
 
+pytestmark = pytest.mark.x86_64
+
 BUILDS = {
     "C": ("branchy.c", "-fPIE", "-pie"),
     "C, fixed address": ("branchy.c", "-fno-PIE", "-no-pie"),

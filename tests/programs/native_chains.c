@@ -8,6 +8,9 @@
 #include <time.h>
 #include <ucontext.h>
 
+#ifndef BURN_MS
+#define BURN_MS 150
+#endif
 #define KEPT __attribute__((noinline, used))
 
 /* In native_bare.S. */
@@ -21,7 +24,7 @@ static int is_done(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec || now.tv_nsec > 150000000;
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000 >= BURN_MS;
 }
 
 KEPT static void burn(void)

@@ -10,7 +10,7 @@ import pytest
 from support.building import build
 from support.documented import APP, needs_root, shown_commands
 from support.interpreters import need_python
-from support.needs import ROOT, need_tool
+from support.needs import ROOT, need_tool, need_x86_64
 from support.peers.perf_peer import ALLOWED_CHAINS
 from support.peers.pyroscope import StandIn
 from support.recording import wait_for_work
@@ -44,6 +44,7 @@ def stage(tmp_path_factory):
     (folder / "kallsyms").write_text("ffffffff81000000 T _text\n")
     for name in NATIVE_NAMES:
         build("docs_app.cpp", folder / name, "-O1", "-g")
+    need_x86_64()
     corecut("record", "-N", "-b", "--step", "-F", 1000, "-o", "branches.data", "--", "./app")
     corecut("record", "-N", "-b", "--step", "-F", 1000, "-o", "a.data", "--", "./libcodec.so")
     shutil.copy(folder / "a.data", folder / "b.data")

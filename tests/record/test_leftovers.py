@@ -26,8 +26,9 @@ METHODS = {
     "off-cpu": ["--method", "bpf", "--off-cpu"],
     "perf": ["--method", "perf"],
     "agent": ["--method", "agent"],
-    "step": ["-b", "--step"],
 }
+if os.uname().machine == "x86_64":
+    METHODS["step"] = ["-b", "--step"]
 # The other commands that watch a process. Only the last two use no BPF.
 WATCHERS = {
     "top": ["top", "--stdio"],

@@ -78,6 +78,7 @@ def test_control_by_descriptors_can_stop_the_recording(corecut):
     assert weight_under(stacks, "inside") and not weight_under(stacks, "outside")
 
 
+@pytest.mark.x86_64
 def test_stepping_obeys_the_control(corecut, may_trace):
     corecut("record", "-b", "--step", "-F", 99, *controlled(corecut.folder))
     assert samples_of(corecut, "perf.data")
@@ -216,9 +217,13 @@ def test_collected_output_gets_no_stream(corecut, line):
         ("--switch-output -o -", "name a file"),
         ("--switch-events --method agent", "agent cannot record --switch-events"),
         ("--switch-events --method ptrace", "ptrace cannot record --switch-events"),
-        ("--switch-events -b --step", "--step cannot record --switch-events"),
+        pytest.param(
+            "--switch-events -b --step",
+            "--step cannot record --switch-events",
+            marks=pytest.mark.x86_64,
+        ),
         ("--all-user --method ptrace", "--all-user"),
-        ("--all-kernel -b --step", "leave out --all-kernel"),
+        pytest.param("--all-kernel -b --step", "leave out --all-kernel", marks=pytest.mark.x86_64),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(corecut, flags, message):

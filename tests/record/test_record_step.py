@@ -20,6 +20,8 @@ from support.recording import started, wait_until
 from support.running import CORECUT, run
 from support.unprivileged import open_folder, run_unprivileged
 
+pytestmark = pytest.mark.x86_64
+
 STEP = ["record", "-b", "--step"]
 
 

@@ -10,6 +10,8 @@ from support.building import build
 from support.running import CORECUT
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.x86_64
+
 REAL_BINARIES = ["libc.so.6", "libm.so.6", "libmvec.so.1", "libstdc++.so.6", "/usr/bin/python3"]
 PREFIXES = r"(?:(?:lock|rep\w*|notrack|bnd|xacquire|xrelease) )*"
 PADDING = r"\b(?:data16|addr32|cs|rex\.W) "

@@ -14,6 +14,8 @@ from support.peers.perf_versions import perf_version
 from support.perfdata import FLAT, PID, Event, Field, Recording
 from support.running import run
 
+pytestmark = pytest.mark.x86_64
+
 LBR_FILES = [
     "autofdo-propeller-sample1",
     "autofdo-test-lbr",

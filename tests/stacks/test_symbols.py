@@ -82,7 +82,10 @@ def test_stripped_code_is_grouped_by_function(corecut, library):
     assert len(names(corecut, library.recording(span), "--perf-compat")) == len(span)
 
 
-@pytest.mark.parametrize("hardening", [[], ["-Wl,-z,now", "-fcf-protection", "-Wl,-z,ibt"]])
+@pytest.mark.parametrize(
+    "hardening",
+    [[], pytest.param(["-Wl,-z,now", "-fcf-protection", "-Wl,-z,ibt"], marks=pytest.mark.x86_64)],
+)
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_plt_stubs(corecut, tmp_path, linker, hardening):
     need_tool(f"ld.{linker}")

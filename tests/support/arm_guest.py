@@ -5,19 +5,16 @@ import fcntl
 import functools
 import re
 import shutil
-import sys
 import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from debian_archive import Archive
 from support.building import build
 from support.guest_image import guest_cache
 from support.needs import ROOT, need_tool
 from support.running import run
-
-sys.path.insert(0, str(ROOT / "packaging/portable"))
-from debian import Archive  # noqa: E402
 
 UNUSED = re.compile(
     r"/(boot|etc|var|usr/(share|include))(/|$)|/(modules|gconv|perl[^/]*|config-3[^/]*)(/|$)|\.a$"

@@ -37,9 +37,9 @@ class Binary:
         listing = tool("objdump", "-d", "--no-show-raw-insn", *options, *limits, self.path)
         return {int(at, 16): text for at, text in re.findall(r"(?m)^ *(\w+):\t(.*)", listing)}
 
-    def recording(self, addresses=(), path=None, events=(), **details):
+    def recording(self, addresses=(), path=None, events=(), recording=None, **details):
         """It has a sample at each of these addresses of the file's own."""
-        recording = Recording(*events)
+        recording = recording or Recording(*events)
         recording.comm("app")
         slack = self.code_address % PAGE
         recording.mmap(

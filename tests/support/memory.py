@@ -59,3 +59,21 @@ def in_megabytes(amounts):
     names = [*HELD, "churns", "spikes"]
     rounded = {name: round(amounts.get(name, 0) / 1e6) for name in names}
     return {name: size for name, size in rounded.items() if size}
+
+
+# The megabytes that each function of the scene "family" in memory/scenes.c keeps.
+FAMILY = {
+    "by_calloc": 3,
+    "by_realloc": 5,
+    "by_failed_realloc": 2,
+    "by_reallocarray": 6,
+    "by_aligned_alloc": 7,
+    "by_memalign": 8,
+    "by_posix_memalign": 9,
+    "by_valloc": 10,
+    "by_mmap": 11,
+    "by_holed_mmap": 11,
+    "by_mremap": 13,
+    "by_commit": 14,
+    "by_mprotect": 15,
+}

@@ -8,6 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
+LOADER = next(Path("/usr/lib").glob(f"{os.uname().machine}-linux-gnu/ld-linux*"), None)
 
 
 def lacking(what):
@@ -21,6 +22,11 @@ def need_tool(*names):
         if path := shutil.which(name):
             return path
     lacking(names[0])
+
+
+def need_x86_64():
+    if os.uname().machine != "x86_64":
+        lacking("an x86-64 processor")
 
 
 def folder_from(variable):

@@ -38,6 +38,8 @@ class Field(enum.IntFlag):
     PERIOD = 256
     RAW = 1024
     BRANCH_STACK = 2048
+    REGS_USER = 4096
+    STACK_USER = 8192
     IDENTIFIER = 1 << 16
 
 
@@ -76,6 +78,7 @@ class Event:
     branch_type: int = BRANCH_ANY
     group_size: int = 0  # on a leader
     precision: int = 0
+    registers: int = 0  # of REGS_USER, whose values and stack go in a sample's tail
     is_monotonic: bool = False  # as with perf record -k mono
 
 
@@ -160,10 +163,13 @@ class Recording:
         data = self.pack("IIQQQ", kind, self.attr_size, event.config, 1, event.fields)
         data += self.pack("Q", event.read_format)
         sample_id_all, use_clockid = (18, 1, 1), (25, 1, event.is_monotonic)
-        data += self._bit_fields((15, 2, event.precision), sample_id_all, use_clockid)
+        no_user_chain = (22, 1, bool(event.registers))
+        data += self._bit_fields(
+            (15, 2, event.precision), sample_id_all, no_user_chain, use_clockid
+        )
         branch_type = event.branch_type if event.fields & Field.BRANCH_STACK else 0
         data += bytes(24) + self.pack("Q", branch_type)
-        data += bytes(12) + self.pack("i", event.is_monotonic)
+        data += self.pack("QIi", event.registers, 0, event.is_monotonic)
         return data.ljust(self.attr_size, b"\0")[: self.attr_size]
 
     def _event_descriptions(self):

@@ -30,28 +30,33 @@ def header_flags(python):
 
 
 @functools.lru_cache(maxsize=None)
-def stage(python):
+def stage(python, compiler=None):
     """A folder with the scripts, and the extension module built for this interpreter."""
     folder = open_folder()
     for script in (PROGRAMS / "python").glob("*.py"):
         shutil.copy(script, folder)
-    build("python/layers.c", folder / "layers.so", "-O2", *header_flags(python))
+    build("python/layers.c", folder / "layers.so", "-O2", *header_flags(python), compiler=compiler)
     return folder
 
 
 class Show:
     """One recording. `launcher` stands in for the interpreter's own command."""
 
-    def __init__(self, python, *scenes, launcher=None, refuse=None, options=(), **variables):
+    def __init__(
+        self, python, *scenes, launcher=None, refuse=None, options=(), compiler=None, **variables
+    ):
         """With `refuse`, even an empty one, an ordinary user records."""
         self.corecut = Corecut(open_folder())
-        script = stage(python) / "scenes.py"
+        script = stage(python, compiler) / "scenes.py"
         command = ["record", "-N", *options, "--", *(launcher or [python]), script, *scenes]
         env = {**os.environ, "OPENBLAS_NUM_THREADS": "1", **variables}
         if refuse is None:
             self.result = self.corecut(*command, env=env)
         else:
             self.result = run_unprivileged(self.corecut.folder, *command, refuse=refuse, env=env)
+        self.read_truths()
+
+    def read_truths(self):
         self.truths = [json.loads(line) for line in self.result.stdout.splitlines()]
         self.truth = self.truths[0]
 
@@ -100,7 +105,21 @@ def assert_share(stacks, predicate, at_least):
     assert found >= at_least, f"only {found:.2%}; others:\n" + "\n".join(others[:6])
 
 
-def assert_exact_chain(show, with_kernel):
+def is_in_glibcs_read(inner):
+    # Since glibc 2.41, read() makes its system call through these, in this order.
+    shared = ["__syscall_cancel", "__internal_syscall_cancel", "__syscall_cancel_arch"]
+    own = [frame for frame in inner if "read" in frame]
+    return inner == own + shared[: len(inner) - len(own)]
+
+
+def is_in_stripped_read(inner):
+    """Without the C library's debug file, only read() itself has a name."""
+    return all(re.match(r"(libc\.so|ld-musl).*\+", frame) for frame in inner[2:]) and (
+        inner[1:2] in ([], ["read"], ["read@plt"])
+    )
+
+
+def assert_exact_chain(show, with_kernel, is_in_read=is_in_glibcs_read):
     """asyncio, the extension, a callback, the extension without the GIL, and a system call."""
     *outer, callback = show.truth["chain"]
     expected = [*outer, "call_outer", "call_inner", callback, "read_unlocked", "read_many"]
@@ -111,11 +130,7 @@ def assert_exact_chain(show, with_kernel):
         kernel_is_last = list(stack[: len(user)]) == user
         if known != expected or not is_whole(stack) or not kernel_is_last:
             return False
-        # Since glibc 2.41, read() makes its system call through these, in this order.
-        shared = ["__syscall_cancel", "__internal_syscall_cancel", "__syscall_cancel_arch"]
-        inner = user[user.index("read_many") :]
-        own = [frame for frame in inner if "read" in frame]
-        return inner == own + shared[: len(inner) - len(own)]
+        return is_in_read(user[user.index("read_many") :])
 
     def is_on_the_way(stack):
         """The callers' own time, of which a single sample may stand for a whole tick."""

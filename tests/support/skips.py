@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from support.needs import lacking, need_folder
+from support.needs import lacking, need_folder, need_x86_64
 
 
 def pytest_addoption(parser):
@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("root") and os.geteuid() != 0:
         lacking("root")
+    if item.get_closest_marker("x86_64"):
+        need_x86_64()
     if item.get_closest_marker("corpus"):
         need_folder("CORECUT_CORPUS")
 

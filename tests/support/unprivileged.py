@@ -12,7 +12,10 @@ from support.building import build
 from support.running import CORECUT, PATIENCE
 
 NOBODY = 65534
-CALLS = {"perf_event_open": 298, "process_vm_readv": 310, "bpf": 321, "shmget": 29, "ptrace": 101}
+CALLS = {
+    "x86_64": dict(perf_event_open=298, process_vm_readv=310, bpf=321, shmget=29, ptrace=101),
+    "aarch64": dict(perf_event_open=241, process_vm_readv=270, bpf=280, shmget=194, ptrace=117),
+}[os.uname().machine]
 
 
 def open_folder():

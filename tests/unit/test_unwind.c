@@ -12,11 +12,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "arch/host.h"
-#include "arch/x86_64/code.h"
+#include "arch/ptrace.h"
 #include "symbols/address_space.h"
 #include "sys/proc.h"
 #include "unwind/machine.h"
+
+#define HOST arch_of(HOST_MACHINE)
 
 struct process {
     struct process_table table;
@@ -95,13 +96,13 @@ UNIT_TEST(unwind_is_right_at_every_instruction_of_a_process)
     SCOPED(vec_deinit) u64_vec calls = {0};
     size_t steps = 0, wrong = 0, cut = 0;
     for (; WIFSTOPPED(status) && steps < 50000; steps++) {
-        uint64_t words[32];
-        ptrace(PTRACE_GETREGS, child, NULL, words);
-        struct registers registers = registers_from_pt_regs(words);
+        struct thread_registers held;
+        thread_read_registers(child, &held);
+        struct registers registers = registers_from_pt_regs(held.saved);
         uint64_t sp = registers.values[REGISTER_SP], pc = registers.values[REGISTER_PC];
         size_t size = MIN(sizeof stack, process.stack_end - sp);
         struct unwind_input input = {
-            .arch = &arch_x86_64,
+            .arch = HOST,
             .registers = registers,
             .stacks = {{sp, stack, read_child(child, sp, stack, size)}},
             .find_code = address_space_find_code,
@@ -113,7 +114,7 @@ UNIT_TEST(unwind_is_right_at_every_instruction_of_a_process)
             wrong += frames.items[i].pc != calls.items[calls.count - i];
         uint8_t code[HOST_LONGEST_INSTRUCTION];
         struct instruction next;
-        x86_decode(code, read_child(child, pc, code, sizeof code), 0, &next);
+        HOST->decode(code, read_child(child, pc, code, sizeof code), 0, &next);
         if (next.flow == FLOW_CALL)
             vec_push(&calls, pc + next.length);
         calls.count -= next.flow == FLOW_RETURN && calls.count;
@@ -164,9 +165,9 @@ UNIT_TEST(unwind_rows_equal_libdws_all_over_libc)
         assert_int_equal(row.cfa.base, cfa->number);
         assert_int_equal(row.cfa.offset, cfa->number2);
         Dwarf_Op room[3], *saved;
-        if (row.registers[DWARF_RBP].kind == RECOVER_AT_CFA) {
-            assert_int_equal(dwarf_frame_register(frame, DWARF_RBP, room, &saved, &count), 0);
-            assert_int_equal(row.registers[DWARF_RBP].offset, count > 1 ? saved[1].number : 0);
+        if (row.registers[REGISTER_FP].kind == RECOVER_AT_CFA) {
+            assert_int_equal(dwarf_frame_register(frame, REGISTER_FP, room, &saved, &count), 0);
+            assert_int_equal(row.registers[REGISTER_FP].offset, count > 1 ? saved[1].number : 0);
         }
         compared++;
     }
@@ -180,18 +181,18 @@ UNIT_TEST(unwind_analysis_agrees_with_libcs_call_frame_information)
     SCOPED(process_deinit) struct process process;
     process_init(&process);
     struct loaded_code libc = find_libc(&process);
-    code_test *code_follows_call = arch_x86_64.follows_call;
+    code_test *code_follows_call = HOST->follows_call;
     size_t agreed = 0, differed = 0;
     struct instruction instruction;
     for (uint64_t at = libc.start - libc.bias, count = 0; at < libc.end - libc.bias;
          at += instruction.length) {
         struct cursor code = elf_file_bytes_at(libc.file, at);
-        x86_decode(code.next, cursor_left(&code), at, &instruction);
+        HOST->decode(code.next, cursor_left(&code), at, &instruction);
         struct frame_entry entry;
         struct frame_row described, found;
         if (instruction.flow != FLOW_CALL || count++ % 4 ||
             !frame_table_find(libc.frames, at, &entry) || !cfi_find_row(&entry, at, &described) ||
-            !x86_analyse(
+            !HOST->analyse(
                 &(struct code_stretch){.file = libc.file, .start = entry.start, .end = entry.end},
                 at, false, &found) ||
             found.cfa.base != described.cfa.base)
@@ -208,10 +209,10 @@ static bool evaluate(const uint8_t *code, size_t size, uint64_t *result)
 {
     static const uint64_t words[] = {11, 22};
     struct machine machine = {
-        .arch = &arch_x86_64,
-        .stacks = {{.address = 0x1000, .bytes = words, .size = sizeof words}}};
-    registers_set(&machine.registers, REGISTER_SP, 0x1000);
-    registers_set(&machine.registers, REGISTER_PC, 0x50b);
+        .arch = HOST, .stacks = {{.address = 0x1000, .bytes = words, .size = sizeof words}}};
+    /* The stack pointer and the pc, by x86-64's numbers. */
+    registers_set(&machine.registers, 7, 0x1000);
+    registers_set(&machine.registers, 16, 0x50b);
     return machine_evaluate(&machine, cursor_over(code, size, false), NULL, result);
 }
 
@@ -258,7 +259,7 @@ UNIT_TEST(unwind_ends_on_a_stack_of_noise)
         for (size_t i = 0; i < COUNT_OF(words); i++, seed++)
             words[i] = seed % 3 ? libc.start + hash_u64(seed) % (libc.end - libc.start)
                                 : STACK + hash_u64(seed) % sizeof words;
-        struct unwind_input input = {.arch = &arch_x86_64,
+        struct unwind_input input = {.arch = HOST,
                                      .registers = {.known = ALL_REGISTERS},
                                      .stacks = {{STACK, words, sizeof words}},
                                      .find_code = address_space_find_code,
@@ -269,55 +270,4 @@ UNIT_TEST(unwind_ends_on_a_stack_of_noise)
     }
     /* Few addresses follow a call, so noise seldom passes for a caller. */
     assert_in_range(frames.count, ROUNDS, ROUNDS + ROUNDS / 20);
-}
-
-/* Frames as a processor with a link register would describe them, with r11 in that role. */
-#define LINKED_FUNCTION(name, rules)                                                               \
-    extern const char name[] __attribute__((visibility("hidden")));                                \
-    __asm__(".pushsection .text\n" #name ": .cfi_startproc simple\n"                               \
-            ".cfi_return_column 11\n" rules "\n.skip 8\n.cfi_endproc\n.popsection")
-
-LINKED_FUNCTION(linked_leaf, ".cfi_def_cfa 7, 0");
-LINKED_FUNCTION(linked_caller, ".cfi_def_cfa 7, 32\n.cfi_offset 11, -24");
-LINKED_FUNCTION(linked_root, ".cfi_def_cfa 7, 0\n.cfi_undefined 11");
-
-static bool is_anywhere(const struct elf_file *file UNUSED, uint64_t address UNUSED)
-{
-    return true;
-}
-
-UNIT_TEST(unwind_follows_a_link_register_and_strips_signatures)
-{
-    SCOPED(process_deinit) struct process process;
-    process_init(&process);
-    struct arch arch = arch_x86_64;
-    arch.return_column = DWARF_R11;
-    arch.call_size = 0;
-    arch.address_widths = (const uint8_t[]){48, 0};
-    arch.follows_call = is_anywhere;
-    enum { STACK = 0x10000 };
-    const uint64_t signature = UINT64_MAX << 48, leaf = (uintptr_t)linked_leaf + 4;
-    const uint64_t caller = (uintptr_t)linked_caller + 4, root = (uintptr_t)linked_root + 4;
-    uint64_t words[8] = {[1] = caller | signature, [5] = root | signature};
-    struct unwind_input input = {
-        .arch = &arch,
-        .stacks = {{.address = STACK, .bytes = words, .size = sizeof words}},
-        .find_code = address_space_find_code,
-        .context = process.space};
-    registers_set(&input.registers, arch.pc, leaf);
-    registers_set(&input.registers, arch.sp, STACK);
-    registers_set(&input.registers, DWARF_R11, caller | signature);
-    SCOPED(rule_cache_deinit) struct rule_cache rules = {0};
-    SCOPED(vec_deinit) native_frame_vec frames = {0};
-    assert_int_equal(unwind(&rules, &input, &frames), UNWIND_ROOT);
-    const uint64_t expected[] = {leaf, caller, caller, root};
-    assert_int_equal(frames.count, COUNT_OF(expected));
-    for (size_t i = 0; i < COUNT_OF(expected); i++)
-        assert_int_equal(frames.items[i].pc, expected[i]);
-
-    /* The register says nothing of any frame but the first. */
-    words[1] = leaf;
-    frames.count = 0;
-    assert_int_equal(unwind(&rules, &input, &frames), UNWIND_NO_RULE);
-    assert_int_equal(frames.count, 3);
 }

@@ -115,12 +115,12 @@ static void *hook_aligned_alloc(size_t alignment, size_t size)
 
 static void *hook_memalign(size_t alignment, size_t size)
 {
-    return count_unless_nested(REAL(memalign, alignment, size), size, CALLER);
+    return block_count(REAL(memalign, alignment, size), size, CALLER);
 }
 
 static void *hook_valloc(size_t size)
 {
-    return count_unless_nested(REAL(valloc, size), size, CALLER);
+    return block_count(REAL(valloc, size), size, CALLER);
 }
 
 static void *hook_pvalloc(size_t size)

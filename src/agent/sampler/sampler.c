@@ -47,9 +47,10 @@ static void on_clock_signal(int number UNUSED, siginfo_t *info, void *context)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (!is_clock_signal(info) && !is_pace_signal(info)) {
-        /* A cancellation runs the program's clean-up from here, and never returns. */
-        KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL,
-               sizeof(uint64_t));
+        /* glibc runs the program's clean-up from here. musl raises the signal again, for later. */
+        if (!libc_is_musl())
+            KERNEL(SYS_rt_sigprocmask, SIG_SETMASK, &((ucontext_t *)context)->uc_sigmask, NULL,
+                   sizeof(uint64_t));
         if (libc_handler)
             libc_handler(number, info, context);
     } else if (current) {

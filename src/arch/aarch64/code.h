@@ -30,6 +30,6 @@ void a64_format(struct buffer *out, const void *code, size_t size, uint64_t addr
                 enum assembly_syntax syntax);
 bool a64_analyse(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
                  struct frame_row *row);
-bool a64_find_epilogue(const struct code_stretch *function, uint64_t address,
-                       struct frame_row *row);
+void a64_correct_leaf_row(const struct code_stretch *function, uint64_t address,
+                          struct frame_row *row);
 uint64_t a64_frame_size(const struct code_stretch *function, uint64_t address);

@@ -157,24 +157,29 @@ static bool lowers_stack(uint32_t word)
            (word & 0xff8003ff) == 0xd10003ff;
 }
 
-/* The first of the instructions that have lowered SP most lately, which follow each other closely.
- */
-static uint64_t find_start(const struct code_stretch *stretch, uint64_t address)
+/* The first instruction to lower SP in the straight run that ends before `address`, or 0. */
+static uint64_t find_prologue(const struct code_stretch *stretch, uint64_t address)
 {
     enum { LONGEST_PROLOGUE = 16 * A64_INSTRUCTION_SIZE };
     uint64_t start = 0;
     for (uint64_t at = address - A64_INSTRUCTION_SIZE;
-         start ? start - at < LONGEST_PROLOGUE : address - at < FARTHEST_START;
-         at -= A64_INSTRUCTION_SIZE) {
+         at >= stretch->start && address - at <= LONGEST_PROLOGUE; at -= A64_INSTRUCTION_SIZE) {
         uint32_t word = a64_word_at(stretch->file, at);
+        struct cursor code = elf_file_bytes_at(stretch->file, at);
         struct instruction passed;
-        a64_decode(&word, sizeof word, at, &passed);
-        if (start && passed.flow != FLOW_NEXT)
+        if (!a64_decode(code.next, cursor_left(&code), at, &passed) || passed.flow != FLOW_NEXT)
             break;
-        if (lowers_stack(word))
-            start = at;
+        start = lowers_stack(word) ? at : start;
     }
     return start;
+}
+
+static uint64_t find_start(const struct code_stretch *stretch, uint64_t address)
+{
+    for (uint64_t at = address; address - at < FARTHEST_START; at -= A64_INSTRUCTION_SIZE)
+        if (lowers_stack(a64_word_at(stretch->file, at - A64_INSTRUCTION_SIZE)))
+            return find_prologue(stretch, at);
+    return 0;
 }
 
 bool a64_analyse(const struct code_stretch *stretch, uint64_t address, bool is_return_address,
@@ -185,9 +190,17 @@ bool a64_analyse(const struct code_stretch *stretch, uint64_t address, bool is_r
             analyse_from_start(run, stretch, find_start(stretch, address), address, row));
 }
 
-bool a64_find_epilogue(const struct code_stretch *function, uint64_t address, struct frame_row *row)
+/* clang before 15 describes a frame only once its prologue is over, and until its function ends. */
+void a64_correct_leaf_row(const struct code_stretch *function, uint64_t address,
+                          struct frame_row *row)
 {
-    return analyse_epilogue(run, function, address, row);
+    bool has_no_frame =
+        row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base == A64_SP && !row->cfa.offset;
+    struct frame_row exact;
+    uint64_t start = has_no_frame ? find_prologue(function, address) : 0;
+    if (analyse_epilogue(run, function, address, &exact) ||
+        analyse_from_start(run, function, start, address, &exact))
+        *row = exact;
 }
 
 /*

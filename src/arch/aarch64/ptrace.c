@@ -23,8 +23,8 @@ struct registers registers_from_pt_regs(const uint64_t *saved)
     struct registers registers = {.known = ALL_REGISTERS};
     memcpy(registers.values, saved, A64_REGISTER_COUNT * sizeof *saved);
     if (saved[STATE] & STATE_IS_32_BIT)
-        registers.known = REGISTER_BIT(A64_PC);
-    else if ((int32_t)saved[CALL] != NO_CALL)
+        return (struct registers){.values[A64_PC] = saved[A64_PC], .known = REGISTER_BIT(A64_PC)};
+    if ((int32_t)saved[CALL] != NO_CALL)
         registers_mark_in_system_call(&registers);
     return registers;
 }

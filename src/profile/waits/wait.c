@@ -27,7 +27,7 @@ static bool was_preempted(const struct catalog *catalog, struct stack stack, siz
         if (HAS_ANY(name, "do_signal_stop", "ptrace_stop"))
             return false;
         was_interrupted |= HAS_ANY(name, "asm_sysvec_", "irqentry_exit", "exit_to_user_mode",
-                                   "cond_resched", "preempt_schedule");
+                                   "do_notify_resume", "cond_resched", "preempt_schedule");
     }
     return was_interrupted && strstr(name_at(catalog, stack, 0), "schedule");
 }

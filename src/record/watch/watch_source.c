@@ -11,7 +11,9 @@
 #include "record/watch/watch_messages.h"
 #include "sys/folder.h"
 
-#define MAP_READING_INTERVAL (250 * NS_PER_MS)
+#define MAP_READING_SHARE                                                                          \
+    100 /* stacks that never come out whole cost one part in this of a core                        \
+         */
 
 enum { RECEIVED_AT_ONCE = 256 << 10, MOST_RECEIVED = 8 << 20 };
 
@@ -218,14 +220,21 @@ static void add_missing_mappings(struct watch_source *watch, struct record_origi
 static bool read_mappings(struct watch_source *watch, struct record_origin origin, bool is_urgent)
 {
     struct map_entry *latest = map_insert(&watch->map_readings, (uint32_t)origin.pid);
-    if (origin.time < latest->value + (is_urgent ? 0 : MAP_READING_INTERVAL))
+    if (origin.time < latest->value + (is_urgent ? 0 : watch->map_reading_ns * MAP_READING_SHARE))
         return false;
     latest->value = monotonic_ns();
+    uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (watch->settings.holds_runners)
         PIPELINE_ADD(watch->pipeline, .kind = CAPTURED_PROCESS, .origin = origin);
     else
         add_missing_mappings(watch, origin);
+    watch->map_reading_ns = MIN(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start, 2 * NS_PER_MS);
     return true;
+}
+
+static bool find_more_code(void *watch, struct record_origin origin)
+{
+    return read_mappings(watch, origin, false);
 }
 
 static void take_stack(struct watch_source *watch, struct followed_thread *thread,
@@ -264,8 +273,9 @@ static void take_stack(struct watch_source *watch, struct followed_thread *threa
     } else if (message->weight) {
         watch_charge_preemption(watch, &sample);
         watch->sampled_time += message->weight;
-        if (!pipeline_add_sample(watch->pipeline, &sample))
-            read_mappings(watch, origin, false);
+        sample.find_more_code = find_more_code;
+        sample.context = watch;
+        pipeline_add_sample(watch->pipeline, &sample);
     }
 }
 

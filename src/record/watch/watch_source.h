@@ -20,6 +20,7 @@ struct watch_source {
     struct buffer received;
     size_t delivered; /* of `received` */
     struct map threads, map_readings;
+    uint64_t map_reading_ns; /* what the latest one took */
     uint64_t sampled_time;
 };
 

@@ -60,6 +60,7 @@ static void put_function(const char *name)
 static void run(size_t offset, int is_last)
 {
     char *start = memcpy(code + offset, loop_start, loop_end - loop_start);
+    __builtin___clear_cache(start, start + (loop_end - loop_start));
     __builtin___clear_cache(start, start + PHASE_SIZE);
     clock_t end = clock() + CLOCKS_PER_SEC / 6;
     while (clock() < end || (is_last && !poll(&(struct pollfd){.events = POLLIN}, 1, 0)))

@@ -12,7 +12,11 @@
 enum { SLOT = 16, NAME_LENGTH = 4000 };
 
 /* dec %rdi; jnz back; ret */
+#ifdef __aarch64__
+static const unsigned count_down[] = {0xf1000400, 0x54ffffe1, 0xd65f03c0};
+#else
 static const unsigned char count_down[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
+#endif
 
 int main(void)
 {
@@ -33,6 +37,7 @@ int main(void)
         fprintf(map, "%lx %x last_of_%d\n", (long)last, SLOT, count);
         fflush(map);
         memcpy(last, count_down, sizeof count_down);
+        __builtin___clear_cache((char *)last, (char *)last + sizeof count_down);
         for (clock_t end = clock() + CLOCKS_PER_SEC / 2; clock() < end;)
             ((void (*)(long))last)(1000000);
         puts("done");

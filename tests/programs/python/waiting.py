@@ -23,9 +23,10 @@ class Spinner(threading.Thread):
 def is_in_place(thread):
     if isinstance(thread, Spinner):
         return time.clock_gettime(time.pthread_getcpuclockid(thread.ident)) > 0.05
-    read, select, nanosleep, pselect = "0", "23", "230", "270"
+    # read, and the calls in which Python sleeps
+    calls = {"x86_64": "0 23 230 270", "aarch64": "63 72 115"}[os.uname().machine].split()
     with open(f"/proc/self/task/{thread.native_id}/syscall") as call:
-        return call.read().split()[0] in (read, select, nanosleep, pselect)
+        return call.read().split()[0] in calls
 
 
 def hog():

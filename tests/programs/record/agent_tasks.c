@@ -24,8 +24,11 @@ static long thread_ns(void)
 
 static void spin(long count)
 {
-    for (unsigned long value = 1; count > 0; count--)
-        __asm__ volatile("imul %0, %0; imul %0, %0" : "+r"(value));
+    for (unsigned long value = 1; count > 0; count--) {
+        __asm__ volatile("" : "+r"(value));
+        value *= value;
+        value *= value;
+    }
 }
 
 static void timed(int phase, long count)

@@ -6,11 +6,19 @@
 static const struct timespec nap = {.tv_nsec = 300000000};
 
 /* Not through the C library, which might save the frame pointer. */
+#ifdef __aarch64__
+#define SLEEP()                                                                                    \
+    __asm__ volatile("mov x0, %0; mov x1, #0; mov x8, %1; svc #0"                                  \
+                     :                                                                             \
+                     : "r"(&nap), "i"(SYS_nanosleep)                                               \
+                     : "x0", "x1", "x8", "x30", "memory")
+#else
 #define SLEEP()                                                                                    \
     __asm__ volatile("syscall"                                                                     \
                      : "+a"((long){SYS_nanosleep})                                                 \
                      : "D"(&nap), "S"(0)                                                           \
                      : "rcx", "r11", "memory")
+#endif
 
 static __attribute__((noinline)) void litter(int depth)
 {

@@ -79,8 +79,9 @@ struct thread_slot {
     /* Robust, so the kernel lets go of it when the thread dies or the process calls exec. */
     union {
         pthread_mutex_t mutex;
-        uint32_t word;
+        uint32_t words[2];
     } owner;
+    uint32_t is_musls; /* that mutex, whose futex is then its second word */
     table_offset next, chunks, innermost;
     int32_t pid, tid;
     uint64_t pid_namespace;
@@ -91,6 +92,11 @@ struct thread_slot {
     uint32_t is_retired;             /* its thread is gone, but others still write its rows */
     table_offset pages[TABLE_PAGES]; /* each is table_offset[TABLE_PAGE_ROWS] */
 };
+
+static inline bool thread_slot_is_held(const struct thread_slot *slot)
+{
+    return robust_futex_is_held(&slot->owner.words[slot->is_musls & 1]);
+}
 
 /* The interpreter takes different short cuts for these, which the hook spoils differently. */
 enum call_kind { CALL_START, CALL_RESUMPTION, CALL_KINDS };

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/common/libc.h"
 #include "base/containers/hash.h"
 
 void table_refuse(const char *format, ...)
@@ -206,7 +207,7 @@ static struct thread_slot *take_over_slot(void)
     table_offset first = __atomic_load_n(&call_table->slots, __ATOMIC_ACQUIRE);
     for (table_offset at = table_map_used() ? first : 0; at; at = slot->next) {
         slot = table_at(at);
-        if (robust_futex_is_held(&slot->owner.word) || slot->is_retired)
+        if (thread_slot_is_held(slot) || slot->is_retired || slot->is_musls != libc_is_musl())
             continue;
         int outcome = pthread_mutex_trylock(&slot->owner.mutex);
         if (outcome == EOWNERDEAD)
@@ -228,6 +229,7 @@ static struct thread_slot *add_slot(void)
     if (!added)
         return NULL;
     struct thread_slot *slot = table_at(added);
+    slot->is_musls = libc_is_musl();
     pthread_mutexattr_t kind;
     pthread_mutexattr_init(&kind);
     pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);

@@ -169,7 +169,7 @@ static void keep_list_links(struct call_table *old)
     struct call_table_view view = call_table_view_of(old, mapped);
     pid_t pid = getpid();
     call_table_for_each (struct thread_slot, slot, &view, old->slots)
-        if (slot->pid == pid && robust_futex_is_held(&slot->owner.word))
+        if (slot->pid == pid && thread_slot_is_held(slot))
             ((struct thread_slot *)((char *)call_table + ((char *)slot - (char *)old)))->owner =
                 slot->owner;
 }
