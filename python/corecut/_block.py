@@ -43,7 +43,8 @@ def record(
         raise TypeError("the decorator needs parentheses, as in @corecut.record()")
     if isinstance(options, str):
         raise TypeError('options is a list of words, such as ["-F", "499"]')
-    return Recording(os.fsdecode(path), [*["--memory"] * memory, *options], wall, quiet)
+    words = [*["--memory"] * memory, *map(str, options)]
+    return Recording(os.path.expanduser(os.fsdecode(path)), words, wall, quiet)
 
 
 class Recording:
@@ -157,9 +158,15 @@ class Recording:
         recorder = self._recorder = Recorder()
         try:
             self._folder = "" if os.path.isabs(self.path) else os.getcwd()
-            if self.path in ("", "-"):
+            if self.path in ("", "-") or "\0" in self.path:
                 raise Error("a block needs the name of a file")
-            recorder.start([f"--output={self.path}", *self._view, *self._options])
+            path = self.path
+            if not recorder.claim(path):
+                folder, name = os.path.split(path)
+                stem, dot, ending = name.partition(".")
+                path = os.path.join(folder, f"{stem}.{self._owner}{dot}{ending}")
+                recorder.messages.append(f"another process is recording {self.path}; using {path}")
+            recorder.start([f"--output={path}", *self._view, *self._options])
         except (Error, FileNotFoundError) as failure:
             self._close(recorder)
             self._fail(f"{self.path} is not recorded: {failure}")

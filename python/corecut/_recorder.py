@@ -5,6 +5,7 @@ The recorder leaves out the samples that land in this file or in _block.py, and 
 
 from __future__ import annotations
 
+import errno
 import os
 import posix  # gevent and test doubles replace the functions of os
 import sys
@@ -48,6 +49,25 @@ class Recorder:
         self._unread = b""
         self._agent: PyDLL | None = None
 
+    def claim(self, path: str) -> bool:
+        """False if a block of another process has this path. The claim lasts until `close`."""
+        import _socket
+
+        # An abstract address is a lock that leaves no file, and it has room for 107 bytes.
+        digest = int.from_bytes(os.fsencode(os.path.realpath(path)), "big") % (10**38 + 133)
+        try:
+            lock = _socket.socket(_socket.AF_UNIX)
+            try:
+                lock.bind(f"\0corecut-block-{digest}")
+                self._keep(lock.detach())
+            finally:
+                lock.close()
+        except TimeoutError:
+            raise  # from the program's own signal handler
+        except OSError as failure:
+            return failure.errno != errno.EADDRINUSE
+        return True
+
     def start(self, arguments: list[str]) -> None:
         """Returns once samples are being taken."""
         try:
@@ -61,6 +81,8 @@ class Recorder:
                     self._load_agent(words[1], words[2])
                 posix.write(self._answers, b"\n")
             self._mark(_START)
+        except TimeoutError:
+            raise  # from the program's own signal handler
         except (ImportError, OSError) as failure:
             raise Error(f"cannot start the recorder: {failure}") from None
 

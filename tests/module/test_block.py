@@ -145,6 +145,18 @@ def test_a_block_that_cannot_be_recorded_still_runs(arguments, refuse, cause):
     assert ran == ["inside"]
 
 
+def test_a_timeout_of_the_program_is_not_taken_for_a_failure_to_start():
+    assert Scene("timing_out").told == "mine"
+
+
+def test_workers_that_share_a_path_each_get_their_own_files():
+    scene = Scene("workers")
+    assert sorted(scene.told.values()) == ["inner", "inside"]
+    assert str(scene.folder / "slow.data") in scene.told
+    assert len(list(scene.folder.glob("slow*.html"))) == 2
+    assert scene.stderr.count("another process is recording") == 1
+
+
 def test_a_summary_is_never_that_of_a_later_block():
     assert "has been replaced" in Scene("replaced").told
 

@@ -81,11 +81,12 @@ def test_the_magic_shows_the_page_and_keeps_the_cells_result_and_exception(tmp_p
         "    while time.thread_time() < end: sum(range(5000))",
         "%%corecut\ncrunch()\nanswer = 6\nanswer * 7",
         "%%corecut --wall -o kept.data\ntime.sleep(0.5)\n1 / (answer - 6)",
+        "%%corecut\nimport asyncio\ncrunch()\nawait asyncio.sleep(0.01, answer)",
     ]
     driver = shutil.copy(PROGRAMS / "module" / "notebook.py", tmp_path)
     python = need_python("system", "ipykernel")
     result = run(python, driver, *cells, cwd=tmp_path, env=environment(tmp_path), timeout=PATIENCE)
-    _, plain, failing = json.loads(result.stdout)
+    _, plain, failing, awaiting = json.loads(result.stdout)
     assert plain["execute_result"]["data"]["text/plain"] == "42"
     shown = plain["display_data"]["data"]
     assert re.search(r"crunch +<cell 1>:4 ", shown["text/plain"])
@@ -96,3 +97,5 @@ def test_the_magic_shows_the_page_and_keeps_the_cells_result_and_exception(tmp_p
     assert failing["error"]["ename"] == "ZeroDivisionError"
     assert re.search(r"<cell 3>:2 +waiting", failing["display_data"]["data"]["text/plain"])
     assert [path.name for path in tmp_path.glob("*.data")] == ["kept.data"]
+    assert awaiting["execute_result"]["data"]["text/plain"] == "6"
+    assert re.search(r"crunch +<cell 1>:4 ", awaiting["display_data"]["data"]["text/plain"])

@@ -314,6 +314,44 @@ def failing(path, *options):
     return [recording.error, list(spent)]
 
 
+def timing_out():
+    """The handler raises while the block is being entered, as the recorder's first child ends."""
+
+    def give_up(*_):
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        raise TimeoutError("mine")
+
+    signal.signal(signal.SIGCHLD, give_up)
+    try:
+        with corecut.record():
+            return "the exception was lost"
+    except TimeoutError as exception:
+        return str(exception)
+
+
+def workers():
+    """Two processes record to one path at the same time."""
+    import multiprocessing
+
+    context = multiprocessing.get_context("fork")
+    both, results = context.Barrier(2), context.SimpleQueue()
+
+    def serve(work):
+        with corecut.record("~/slow.html", options=["-F", 999]) as recording:
+            both.wait()
+            work(0.2)
+            both.wait()
+        results.put([recording.data_path, recording.summary_data()["functions"][0]["symbol"]])
+
+    processes = [context.Process(target=serve, args=[work]) for work in (inside, inner)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+        assert process.exitcode == 0
+    return dict([results.get(), results.get()])
+
+
 def replaced():
     with corecut.record() as first:
         pass
