@@ -192,7 +192,7 @@ def test_a_pipeline_gets_the_stream(corecut, reader):
     result = run("sh", "-c", line, *burn(100), cwd=corecut.folder)
     figures = re.search(r"corecut: (\d+) samples", result.stderr)
     assert sum(map(int, re.findall(r"% +(\d+) ", result.stdout))) == int(figures[1])
-    assert "] burn" in result.stdout
+    assert "] burn" in result.stdout and "add -o perf.data" in result.stderr
     assert (corecut.folder / "perf.data").read_text() == "an earlier one"
 
 

@@ -254,12 +254,22 @@ static char *name_recording_beside(const char *exported, bool quiet)
     return other;
 }
 
+/* A user who pipes the command's own output would otherwise go on to read an old perf.data. */
+static const char *default_output(const struct record_settings *settings)
+{
+    if (!pipeline_reads_output() || record_makes_series(&settings->output))
+        return "perf.data";
+    if (!settings->quiet && !settings->dry_run)
+        say("standard output is a pipe, so it gets the recording; to pipe the command's own output "
+            "instead, add -o perf.data");
+    return "-";
+}
+
 static struct error *run_record(void *context, struct invocation *invocation)
 {
     struct record_settings *settings = context;
     if (!settings->output.path)
-        settings->output.path =
-            pipeline_reads_output() && !record_makes_series(&settings->output) ? "-" : "perf.data";
+        settings->output.path = default_output(settings);
     const char *exported = settings->output.path;
     SCOPED_FREE char *recording = exported[export_stem_length(exported)]
                                       ? name_recording_beside(exported, settings->quiet)
