@@ -48,6 +48,8 @@ COMMANDS = [
     ["diff", "--by", "file", "--markdown"],
     ["diff", "-o", "PAGE"],
     ["cpudist"],
+    ["evlist", "-v"],
+    ["buildid-list"],
     ["push", "--service", "shop", "--now", "--url", "URL"],
 ]
 # Opens every row, and visits each view, zoom and sheet. q closes a sheet.
@@ -113,7 +115,7 @@ def generated():
 
 
 def test_every_command_that_reads_is_tried(corecut, tmp_path, url):
-    names = re.findall(r"(?m)^  ([a-z]+)   ", corecut("--help").stdout)
+    names = re.findall(r"(?m)^  ([a-z-]+)  ", corecut("--help").stdout)
     reading = {name for name in names if "-i, --input" in corecut(name, "--help").stdout}
     assert reading | {"diff"} == {command[0] for command in COMMANDS}
     generated().write(tmp_path / "whole")
