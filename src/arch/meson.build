@@ -12,6 +12,7 @@ core_sources += files(
   'x86_64/code_analysis.c',
   'x86_64/decode.c',
   'x86_64/format.c',
+  'x86_64/frame_edge.c',
   'x86_64/frame_size.c',
   'x86_64/go.c',
   'ptrace.c',

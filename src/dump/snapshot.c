@@ -129,7 +129,7 @@ static void add_thread(struct taker *taker, pid_t tid, struct captured_state *st
     struct catalog *catalog = &taker->snapshot->catalog;
     SCOPED(vec_deinit) mixed_frame_vec mixed = {0};
     if (state->has_user_state)
-        stack_mixer_build(&taker->mixer, space_of(taker), taker->capture.python, &state->user,
+        stack_mixer_build(&taker->mixer, tid, space_of(taker), taker->capture.python, &state->user,
                           &mixed);
     else
         vec_push(&mixed, (struct mixed_frame){.kind = MIXED_TRUNCATED});

@@ -1,9 +1,15 @@
 #include "record/mixed_stack.h"
+#include "base/alloc.h"
+#include "base/containers/hash.h"
 #include "base/text.h"
 #include "python/evaluator.h"
+#include "target/memory.h"
+
+enum { EXCERPT_COUNT = 4096 };
 
 struct unwinding {
     struct stack_mixer *mixer;
+    pid_t pid;
     struct address_space *space;
     struct python_process *python;
     struct unwind_input input;
@@ -15,6 +21,7 @@ void stack_mixer_deinit(struct stack_mixer *mixer)
     python_codes_deinit(&mixer->codes);
     vec_deinit(&mixer->native);
     outer_memory_deinit(&mixer->outer);
+    free(mixer->excerpts);
 }
 
 static bool is_in_greenlet_module(const struct mapping *mapping)
@@ -65,6 +72,22 @@ static bool is_trampoline(void *python, const struct native_frame *callee, uint6
     return is_perf_trampoline(python, callee, caller);
 }
 
+/* A JIT reuses its memory, so this reads anew for as long as the process lives. */
+static struct cursor read_jit_code(void *context, uint64_t pc)
+{
+    const struct unwinding *unwinding = context;
+    struct stack_mixer *mixer = unwinding->mixer;
+    if (!mixer->excerpts)
+        mixer->excerpts = xcalloc(EXCERPT_COUNT, sizeof *mixer->excerpts);
+    struct target_memory memory = memory_of_process(unwinding->pid);
+    struct jit_excerpt fresh = {.key = hash_pair(unwinding->pid, pc)};
+    fresh.size = memory_read_some(&memory, fresh.bytes, sizeof fresh.bytes, pc);
+    struct jit_excerpt *kept = &mixer->excerpts[fresh.key % EXCERPT_COUNT];
+    if (fresh.size)
+        *kept = fresh;
+    return cursor_over(kept->bytes, kept->key == fresh.key ? kept->size : 0, false);
+}
+
 static bool unwind_from(void *context, uint64_t pc, uint64_t sp, uint64_t frame_pointer,
                         native_frame_vec *frames)
 {
@@ -108,12 +131,13 @@ static struct stack_copy stack_of_evaluators(const struct user_state *state,
                                                         : state->stacks[state->stacks[1].size != 0];
 }
 
-void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
+void stack_mixer_build(struct stack_mixer *mixer, pid_t pid, struct address_space *space,
                        struct python_process *python, const struct user_state *state,
                        mixed_frame_vec *frames)
 {
     const struct registers *registers = &state->registers;
     struct unwinding unwinding = {.mixer = mixer,
+                                  .pid = pid,
                                   .space = space,
                                   .python = python,
                                   .input = {.arch = arch_of(HOST_MACHINE),
@@ -125,7 +149,9 @@ void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
                                             .context = space,
                                             .follows_frame_pointers = !python,
                                             .is_trampoline = python ? is_trampoline : NULL,
-                                            .trampoline_context = python}};
+                                            .trampoline_context = python,
+                                            .read_jit_code = python ? NULL : read_jit_code,
+                                            .jit_context = &unwinding}};
     load_outer(&mixer->outer, state, &unwinding.input);
     bool is_foreign = unwinding.input.is_32_bit && !unwinding.input.arch->narrow;
     bool can_unwind = registers_have(registers, REGISTER_SP) && !is_foreign;

@@ -17,6 +17,12 @@ struct user_state {
     bool has_python; /* the walker ran, though it may have found no frames */
 };
 
+/* The instructions at which a sample found JIT code. */
+struct jit_excerpt {
+    uint64_t key; /* of the process and the address */
+    uint8_t size, bytes[55];
+};
+
 /* Zero it. */
 struct stack_mixer {
     struct rule_cache rules;
@@ -24,11 +30,12 @@ struct stack_mixer {
     native_frame_vec native;
     uint64_t foreign_stacks; /* of 32-bit programs that this processor's unwinder cannot read */
     struct outer_memory outer;
+    struct jit_excerpt *excerpts; /* for the samples that outlast their process */
 };
 
 void stack_mixer_deinit(struct stack_mixer *mixer);
 /* Appends frames, leaf first. `python` is NULL for a process without an interpreter. */
-void stack_mixer_build(struct stack_mixer *mixer, struct address_space *space,
+void stack_mixer_build(struct stack_mixer *mixer, pid_t pid, struct address_space *space,
                        struct python_process *python, const struct user_state *state,
                        mixed_frame_vec *frames);
 /* The path of the main script, if the stack starts in its body; else NULL. */

@@ -83,7 +83,7 @@ static uint64_t build_stack(struct pipeline *pipeline, struct traced_process *pr
         return 0;
     struct stack_mixer *mixer = &pipeline->tasks.mixer;
     uint64_t foreign_stacks = mixer->foreign_stacks;
-    stack_mixer_build(mixer, process->space, process->python, user, frames);
+    stack_mixer_build(mixer, process->pid, process->space, process->python, user, frames);
     if (mixer->foreign_stacks && !foreign_stacks)
         observer_note(pipeline->options->observer,
                       "process %d is a 32-bit program, whose callers cannot be found on this "

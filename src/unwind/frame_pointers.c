@@ -121,6 +121,35 @@ static bool leave_prologue(struct walk *walk, const struct position *callee,
     return follow_link(walk, &started, caller, cfa);
 }
 
+/* At the start and the end of JIT code, the link is the caller's, and so would skip it. */
+static bool leave_frame_edge(struct walk *walk, const struct position *callee,
+                             struct position *caller, uint64_t *cfa)
+{
+    const struct unwind_input *input = walk->input;
+    const struct arch *arch = input->arch;
+    if (callee->is_return_address || !input->read_jit_code || !arch->find_frame_edge)
+        return false;
+    uint64_t pc = MACHINE_REGISTER(&callee->machine, pc);
+    const struct loaded_code *code = walk_find_code(walk, pc);
+    bool fp_is_sp =
+        MACHINE_REGISTER(&callee->machine, fp) == MACHINE_REGISTER(&callee->machine, sp);
+    struct frame_edge edge;
+    if ((code && code->file) ||
+        !arch->find_frame_edge(input->read_jit_code(input->jit_context, pc), fp_is_sp, &edge))
+        return false;
+    int word = (int)arch->word_size;
+    struct position unlinked = *callee;
+    unlinked.rule = (struct rule){.kind = RULE_COMPACT,
+                                  .cfa_register = arch->sp,
+                                  .cfa_offset = (int)edge.return_height + word,
+                                  .return_offset = (int16_t)-word,
+                                  .saved_count = edge.has_saved_fp,
+                                  .saved = {{.number = arch->fp, .words_from_cfa = -2}}};
+    unlinked.machine.registers.known &= ~arch->kept_by_calls | REGISTER_BIT(arch->fp) |
+                                        REGISTER_BIT(arch->sp) | REGISTER_BIT(arch->pc);
+    return walk_step_by_rule(walk, &unlinked, caller, cfa) == STEP_TAKEN;
+}
+
 /* Go's frames all have a link, and so has a function that realigns its stack. */
 static bool is_known_to_link(const struct walk *walk, const struct position *position)
 {
@@ -188,6 +217,10 @@ int step_by_frame_pointer(struct walk *walk, const struct position *callee, stru
     if (failure == UNWIND_STACK_ENDED && rule->is_described && starts_thread(walk, callee))
         return UNWIND_ROOT;
     uint64_t cfa;
+    if (leave_frame_edge(walk, callee, caller, &cfa)) {
+        frame->cfa = cfa;
+        return STEP_TAKEN;
+    }
     if (!(!rule->is_described && walk->input->follows_frame_pointers &&
           leave_prologue(walk, callee, caller, &cfa)) &&
         !follow_link(walk, callee, caller, &cfa))

@@ -26,6 +26,9 @@ struct unwind_input {
      */
     bool (*is_trampoline)(void *context, const struct native_frame *callee, uint64_t caller);
     void *trampoline_context;
+    /* The JIT code at `pc`, as far as it can still be read. May be NULL. */
+    struct cursor (*read_jit_code)(void *context, uint64_t pc);
+    void *jit_context;
 };
 
 enum unwind_end {

@@ -167,6 +167,24 @@ def test_node(corecut):
     assert {"collatz", "encode"} <= own_rows(corecut.json("summary", "--json")).keys()
 
 
+def test_a_short_function_keeps_its_caller(corecut, may_trace):
+    """Many of its samples fall where the frame pointer is still, or again, its caller's."""
+    flags = "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining"
+    callers = collections.Counter()
+
+    def has_enough():
+        corecut("record", "--method", "perf", "-F", 9999, "--duration", 0.5, "-p", target.pid)
+        for stack, count in corecut.stacks().items():
+            if "leaf" in stack:
+                callers[stack[stack.index("leaf") - 1]] += count
+        return callers.total() >= 500
+
+    with serving(need_tool("node"), *flags, SOURCES / "calls.js", cwd=corecut.folder) as target:
+        wait_until(has_enough)
+    os.unlink(f"/tmp/perf-{target.pid}.map")
+    assert callers["middle"] >= 0.98 * callers.total() or os.uname().machine != "x86_64"
+
+
 def test_java(corecut):
     run(need_tool("javac"), "-J-Xint", "-d", corecut.folder, SOURCES / "Orders.java")
     notes = corecut("record", "--", "java", "Orders").stderr

@@ -44,3 +44,39 @@ UNIT_TEST(x86_prints_instructions_and_refuses_cut_ones)
     x86_format(&text, "\xe8\x10", 2, 0, SYNTAX_ATT);
     assert_string_equal(buffer_string(&text), "add %rbx, %rax(bad)");
 }
+
+#define RETURN_HEIGHT(bytes, fp_is_sp) return_height(bytes, sizeof(bytes) - 1, fp_is_sp)
+
+/* -1 where the frame pointer is the function's own. */
+static int return_height(const char *code, size_t size, bool fp_is_sp)
+{
+    struct frame_edge edge;
+    return x86_find_frame_edge(cursor_over(code, size, false), fp_is_sp, &edge)
+               ? (int)edge.return_height
+               : -1;
+}
+
+#define PUSH_FP "\x55"
+#define POP_FP "\x5d"
+#define SET_FP "\x48\x89\xe5"
+#define LOWER_SP_24 "\x48\x83\xec\x18"
+#define STORE_FP_AT_16 "\x48\x89\x6c\x24\x10"
+#define RAISE_FP_16 "\x48\x83\xc5\x10"
+#define POLL_AND_RETURN "\x49\x3b\x67\x10\x77\x01\xc3"
+
+UNIT_TEST(x86_finds_the_return_address_at_the_edges_of_jit_code)
+{
+    assert_int_equal(RETURN_HEIGHT(PUSH_FP SET_FP LOWER_SP_24, false), 0);
+    assert_int_equal(RETURN_HEIGHT(SET_FP LOWER_SP_24, false), 8);
+    assert_int_equal(RETURN_HEIGHT(LOWER_SP_24 STORE_FP_AT_16 SET_FP RAISE_FP_16, false), 0);
+    assert_int_equal(RETURN_HEIGHT(STORE_FP_AT_16 SET_FP RAISE_FP_16, false), 24);
+    assert_int_equal(RETURN_HEIGHT(RAISE_FP_16 POP_FP, true), 24);
+    assert_int_equal(RETURN_HEIGHT(PUSH_FP LOWER_SP_24 "\x48\x8d\x6c\x24\x18", false), 0);
+    assert_int_equal(RETURN_HEIGHT(POLL_AND_RETURN, false), 0);
+
+    assert_int_equal(RETURN_HEIGHT(POP_FP POLL_AND_RETURN, true), -1);
+    assert_int_equal(RETURN_HEIGHT("\xff\xd0" POLL_AND_RETURN, false), -1);            /* a call */
+    assert_int_equal(RETURN_HEIGHT("\xeb\x10" PUSH_FP SET_FP LOWER_SP_24, false), -1); /* a jump */
+    assert_int_equal(RETURN_HEIGHT("\x50\xc3", false), -1); /* a push, and a return to it */
+    assert_int_equal(RETURN_HEIGHT("", false), -1);
+}

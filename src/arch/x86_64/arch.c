@@ -228,6 +228,7 @@ const struct arch arch_x86_64 = {
     .find_signal_return = find_signal_return,
     .analyse = x86_analyse,
     .frame_size = x86_frame_size,
+    .find_frame_edge = x86_find_frame_edge,
     .ends_thread = ends_thread,
     .go_row = x86_go_row,
     .find_go_target = x86_find_go_target,

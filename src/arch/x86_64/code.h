@@ -19,3 +19,4 @@ bool x86_analyse(const struct code_stretch *stretch, uint64_t address, bool is_r
 void x86_go_row(uint32_t frame_size, struct frame_row *row);
 struct go_target x86_find_go_target(const struct code_stretch *systemstack);
 uint64_t x86_frame_size(const struct code_stretch *function, uint64_t address);
+bool x86_find_frame_edge(struct cursor code, bool fp_is_sp, struct frame_edge *edge);

@@ -202,7 +202,8 @@ static uint64_t build_stack(struct ledger *ledger, const struct ledger_allocatio
         tasks_thread(tasks, allocation->origin.pid, allocation->origin.tid)->process;
     mixed_frame_vec *frames = &ledger->frames;
     frames->count = 0;
-    stack_mixer_build(&tasks->mixer, process->space, process->python, allocation->user, frames);
+    stack_mixer_build(&tasks->mixer, process->pid, process->space, process->python,
+                      allocation->user, frames);
     uint64_t hash = hash_pair(hash_pair(process->space->version, allocation->origin.tid),
                               ledger->pipeline->writer.number);
     bool runs_python = false;
