@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
-#define STEP (UINT64_C(2) << 20)
+#define STEP (UINT64_C(1) << 19)
 #define AHEAD (2 * STEP)
-#define WORTH_A_THREAD (8 * STEP)
+#define WORTH_A_THREAD (32 * STEP)
 #define FINISHED UINT64_MAX
 
 /* Kernels before 5.14 refuse it, which costs only time. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
@@ -209,4 +210,10 @@ void source_deinit(struct source *source)
         close(source->fd);
     buffer_deinit(&source->held);
     *source = (struct source){0};
+}
+
+void source_release_pages(const struct source *source)
+{
+    if (source->mapped)
+        madvise((void *)source->data, source->size, MADV_DONTNEED);
 }

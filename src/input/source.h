@@ -29,3 +29,5 @@ void source_deinit(struct source *source);
 
 /* May move `data`. */
 struct error *source_read_all(struct source *source) MUST_CHECK;
+/* Gives back the pages of a mapped file. They come back when they are next needed. */
+void source_release_pages(const struct source *source);

@@ -98,4 +98,9 @@ struct sample_sink {
     struct error *(*notice)(void *context, const struct notice *notice);
     /* A hint that samples with these leaves and stacks come next, for prefetching their data. */
     void (*expect)(void *context, const frame_id *leaves, const stack_id *stacks, size_t count);
+    /*
+     * A sink that sets this lets the reader empty the catalog's stacks between samples, which
+     * bounds their memory. It is called each time, and must drop all that it knows of them.
+     */
+    void (*forget_stacks)(void *context);
 };

@@ -67,6 +67,17 @@ void binary_store_destroy(struct binary_store *store)
     free(store);
 }
 
+void binary_store_release_pages(const struct binary_store *store)
+{
+    vec_for_each (binary, &store->binaries) {
+        const struct binary_content *content = (*binary)->content;
+        if (content->file)
+            elf_file_release_pages(content->file);
+        if (content->debug_file)
+            elf_file_release_pages(content->debug_file);
+    }
+}
+
 void binary_store_set_kernel_release(struct binary_store *store, const char *release)
 {
     store->options.kernel_release = keep_text(store, release);

@@ -49,6 +49,8 @@ void binary_store_set_ancestor(struct binary_store *store, int32_t pid);
 void binary_store_share_dwarf(struct binary_store *store, struct dwarf_ahead *ahead, bool leads);
 /* From a recording's table of build ids: for the mappings of `path` that bring none. */
 void binary_store_expect(struct binary_store *store, const char *path, const struct build_id *id);
+/* Gives back the pages of the files read so far, most of which are not needed again. */
+void binary_store_release_pages(const struct binary_store *store);
 /* Never NULL. */
 struct binary *binary_store_get(struct binary_store *store,
                                 const struct mapping_description *mapping);

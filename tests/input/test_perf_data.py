@@ -219,6 +219,20 @@ def test_chains_that_differ_little_stay_apart(corecut):
     assert stacks_of(corecut, recording) == {(":100", *chain, "a"): 2 for chain in callers}
 
 
+def test_script_lists_more_distinct_chains_than_it_keeps(corecut):
+    """They share roots, and each comes again at once and after it has been forgotten."""
+    rng = random.Random(1)
+    addresses = range(0x1000, 0x1040)
+    chains = [rng.choices(addresses, k=6) + [0x2000] * rng.randrange(3) for _ in range(12_000)]
+    listed = [chain for chain in chains for _ in range(2)] + chains
+    recording = Recording()
+    for chain in listed:
+        recording.sample(chain[0], [CONTEXT_USER, *chain])
+    recording.write(corecut.folder / "perf.data")
+    samples = corecut("script", "-F", "ip").stdout.strip().split("\n\n")
+    assert [[int(word, 16) for word in sample.split()] for sample in samples] == listed
+
+
 def test_a_chain_at_the_kernels_limit_is_marked(corecut):
     recording = Recording()
     for depth in (126, 127):

@@ -51,6 +51,7 @@ struct perf_reader {
 
     uint64_t sample_count;
     struct repeats repeats;
+    size_t chain_bytes, chain_bytes_forgotten; /* about what the stacks of chains take */
     struct deferred_samples deferred;
     struct map counter_values; /* of PERF_SAMPLE_READ, by id */
     VEC(struct losses) losses; /* by event */

@@ -46,15 +46,19 @@ static void grow(struct repeats *repeats)
     free(old.memory);
 }
 
+struct error *repeats_clear(struct repeats *repeats)
+{
+    TRY(repeats_flush(repeats));
+    memset(repeats->slots, 0, (repeats->mask + 1) * sizeof *repeats->slots);
+    repeats->used = repeats->all.count = repeats->last_plus_one.count = 0;
+    return NULL;
+}
+
 static struct error *make_room(struct repeats *repeats)
 {
-    if (repeats->mask + 1 < MOST_SLOTS) {
-        grow(repeats);
-        return NULL;
-    }
-    TRY(repeats_flush(repeats));
-    memset(repeats->slots, 0, MOST_SLOTS * sizeof *repeats->slots);
-    repeats->used = repeats->all.count = repeats->last_plus_one.count = 0;
+    if (repeats->mask + 1 >= MOST_SLOTS)
+        return repeats_clear(repeats);
+    grow(repeats);
     return NULL;
 }
 

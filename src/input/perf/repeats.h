@@ -56,6 +56,8 @@ struct error *repeats_add(struct repeats *repeats, struct fingerprint print,
     MUST_CHECK;
 /* Hands on every sum. */
 struct error *repeats_flush(struct repeats *repeats) MUST_CHECK;
+/* The same, and then starts afresh. */
+struct error *repeats_clear(struct repeats *repeats) MUST_CHECK;
 
 static ALWAYS_INLINE void repeats_prefetch(const struct repeats *repeats, struct fingerprint print)
 {

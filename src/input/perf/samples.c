@@ -5,6 +5,9 @@
 #include "input/perf/reader.h"
 
 #define LIMIT_DEFERRED_BYTES (32U << 20)
+#define LIMIT_CHAIN_BYTES (2U << 20)
+#define FIRST_CHAIN_BYTES (256U << 10)
+#define BYTES_BESIDE_A_CHAIN 128     /* its entries among the stacks and the repeats */
 #define LEAVES_THAT_STAY_CACHED 1024 /* fetching fewer ahead costs more than it saves */
 
 /* The Self time of corecut's own samples may belong to a Python frame, which is in the chain. */
@@ -24,6 +27,7 @@ bool reader_build_stack(struct perf_reader *reader, const struct stack_request *
         sample->leaf = builder->leaf;
         if (builder->frames.count) {
             sample->stack = stack_intern(stacks, builder->frames.items, builder->frames.count);
+            reader->chain_bytes += builder->frames.count * sizeof(frame_id) + BYTES_BESIDE_A_CHAIN;
             return true;
         }
     }
@@ -232,9 +236,30 @@ static void announce_stacks(const struct perf_reader *reader, const struct pendi
     reader->sink->expect(reader->sink->context, leaves, stacks, count);
 }
 
+/* Distinct chains never stop coming, so a sink that has no use for old ones is spared their memory.
+ */
+static struct error *bound_stacks(struct perf_reader *reader)
+{
+    const struct sample_sink *sink = reader->sink;
+    bool are_referred_to = reader->sites_event != NO_EVENT || reader->catalog->stalls.count;
+    /* The first chains meet most of the code, and so touch the most pages. */
+    size_t limit = MIN(MAX(reader->chain_bytes_forgotten, FIRST_CHAIN_BYTES), LIMIT_CHAIN_BYTES);
+    if (!sink->forget_stacks || are_referred_to || reader->chain_bytes < limit)
+        return NULL;
+    TRY(repeats_clear(&reader->repeats));
+    sink->forget_stacks(sink->context);
+    stack_table_deinit(&reader->catalog->stacks);
+    binary_store_release_pages(reader->store);
+    source_release_pages(reader->reading->source);
+    reader->chain_bytes_forgotten += reader->chain_bytes;
+    reader->chain_bytes = 0;
+    return NULL;
+}
+
 static struct error *take_batch(struct perf_reader *reader, const struct perfdata_record *records,
                                 size_t count)
 {
+    TRY(bound_stacks(reader));
     struct pending_sample *end = reader->batch;
     struct common_part common = {.event = NO_EVENT};
     struct error *damage = NULL;

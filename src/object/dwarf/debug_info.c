@@ -173,11 +173,12 @@ static void set_place(struct debug_info *info, struct unit *unit, uint64_t addre
     }
 }
 
-static const char *file_of_call(struct debug_info *info, struct unit *unit, Dwarf_Die *call)
+static const char *file_of_call(struct debug_info *info, struct unit *unit, uint32_t scope)
 {
+    Dwarf_Die call = scope_index_die(&unit->index, scope);
     Dwarf_Attribute attribute;
     Dwarf_Files *files;
-    if (!dwarf_attr(call, DW_AT_call_file, &attribute) ||
+    if (!dwarf_attr(&call, DW_AT_call_file, &attribute) ||
         dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
         return "";
     return whole_path(info, unit, dwarf_filesrc(files, attribute_number(&attribute), NULL, NULL));
@@ -200,13 +201,14 @@ void debug_info_frames_at(struct debug_info *info, uint64_t address, source_fram
     if (next == NO_ID && *frame.file)
         vec_push(frames, frame);
     while (next != NO_ID) {
-        struct scope *scope = &unit->index.scopes.items[next];
+        uint32_t at = next;
+        const struct hit_scope *scope = scope_index_hit(&unit->index, at);
         frame.name = scope->name;
         frame.linkage_name = scope->linkage_name;
         frame.declaration_line = scope->declaration_line;
         vec_push(frames, frame);
-        next = scope->caller;
-        frame.file = with_files && next != NO_ID ? file_of_call(info, unit, &scope->die) : "";
+        next = unit->index.scopes.items[at].caller;
+        frame.file = with_files && next != NO_ID ? file_of_call(info, unit, at) : "";
         frame.line = scope->call_line;
         frame.discriminator = scope->call_discriminator;
     }

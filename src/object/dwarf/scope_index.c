@@ -21,8 +21,10 @@ uint32_t attribute_number(Dwarf_Attribute *attribute)
 
 void scope_index_deinit(struct scope_index *index)
 {
-    vec_for_each (scope, &index->scopes)
-        vec_deinit(&scope->calls);
+    vec_for_each (calls, &index->calls)
+        vec_deinit(calls);
+    vec_deinit(&index->calls);
+    vec_deinit(&index->hits);
     vec_deinit(&index->scopes);
     vec_deinit(&index->functions);
 }
@@ -49,7 +51,7 @@ static void add_functions(struct scope_index *index, Dwarf_Die *parent, unsigned
         int tag = dwarf_tag(&die);
         bool is_function = tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration);
         if (is_function && code_ranges_add(&index->functions, &die, index->scopes.count))
-            vec_push(&index->scopes, (struct scope){.die = die, .caller = NO_ID});
+            vec_push(&index->scopes, (struct scope){.entry = die.addr, .caller = NO_ID});
         if (may_have_members(tag) ||
             (index->listed == LISTED_NESTED && (is_function || is_inside_function(tag))))
             add_functions(index, &die, depth + 1);
@@ -82,34 +84,37 @@ static void add_calls(struct scope_index *index, code_range_vec *calls, Dwarf_Di
         if (tag == DW_TAG_inlined_subroutine) {
             inner = index->scopes.count;
             code_ranges_add(calls, &die, inner);
-            vec_push(&index->scopes, (struct scope){.die = die, .caller = caller});
+            vec_push(&index->scopes, (struct scope){.entry = die.addr, .caller = caller});
         }
         if (is_inside_function(tag))
             add_calls(index, calls, &die, inner, depth + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static void list_calls(struct scope_index *index, uint32_t function)
+static void describe(struct scope_index *index, uint32_t scope)
 {
-    code_range_vec calls = {0};
-    Dwarf_Die die = index->scopes.items[function].die;
-    add_calls(index, &calls, &die, function, 0);
-    code_ranges_finish(&calls);
-    index->scopes.items[function].calls = calls;
-    index->scopes.items[function].has_listed_calls = true;
+    Dwarf_Die die = scope_index_die(index, scope);
+    Dwarf_Attribute attribute;
+    struct hit_scope hit = {.name = die_text(&die, DW_AT_name) ?: ""};
+    hit.linkage_name =
+        die_text(&die, DW_AT_linkage_name) ?: die_text(&die, DW_AT_MIPS_linkage_name) ?: hit.name;
+    hit.declaration_line =
+        attribute_number(dwarf_attr_integrate(&die, DW_AT_decl_line, &attribute));
+    hit.call_line = attribute_number(dwarf_attr(&die, DW_AT_call_line, &attribute));
+    hit.call_discriminator = attribute_number(dwarf_attr(&die, CALL_DISCRIMINATOR, &attribute));
+    vec_push(&index->hits, hit);
+    index->scopes.items[scope].hit_plus_one = index->hits.count;
 }
 
-static void describe(struct scope *scope)
+static void open_function(struct scope_index *index, uint32_t function)
 {
-    Dwarf_Die *die = &scope->die;
-    Dwarf_Attribute attribute;
-    scope->name = die_text(die, DW_AT_name) ?: "";
-    scope->linkage_name =
-        die_text(die, DW_AT_linkage_name) ?: die_text(die, DW_AT_MIPS_linkage_name) ?: scope->name;
-    scope->declaration_line =
-        attribute_number(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute));
-    scope->call_line = attribute_number(dwarf_attr(die, DW_AT_call_line, &attribute));
-    scope->call_discriminator = attribute_number(dwarf_attr(die, CALL_DISCRIMINATOR, &attribute));
+    code_range_vec calls = {0};
+    Dwarf_Die die = scope_index_die(index, function);
+    add_calls(index, &calls, &die, function, 0);
+    code_ranges_finish(&calls);
+    vec_push(&index->calls, calls);
+    describe(index, function);
+    scope_index_hit(index, function)->calls_plus_one = index->calls.count;
 }
 
 uint32_t scope_index_find(struct scope_index *index, uint64_t address)
@@ -117,12 +122,12 @@ uint32_t scope_index_find(struct scope_index *index, uint64_t address)
     uint32_t function = find_function(index, address);
     if (function == NO_ID)
         return NO_ID;
-    if (!index->scopes.items[function].has_listed_calls)
-        list_calls(index, function);
-    struct scope *scopes = index->scopes.items;
-    uint32_t call = code_ranges_find(&scopes[function].calls, address);
-    uint32_t innermost = call == NO_ID ? function : call;
-    for (uint32_t at = innermost; at != NO_ID && !scopes[at].name; at = scopes[at].caller)
-        describe(&scopes[at]);
-    return innermost;
+    if (!index->scopes.items[function].hit_plus_one)
+        open_function(index, function);
+    const struct scope *scopes = index->scopes.items;
+    uint32_t call = code_ranges_find(
+        &index->calls.items[scope_index_hit(index, function)->calls_plus_one - 1], address);
+    for (uint32_t at = call; at != NO_ID && !scopes[at].hit_plus_one; at = scopes[at].caller)
+        describe(index, at);
+    return call == NO_ID ? function : call;
 }

@@ -480,6 +480,13 @@ static void prefetch(void *context, const frame_id *leaves, const stack_id *ids,
     frame_texts_prefetch_stacks(texts, stacks, ids, count);
 }
 
+static void forget_stacks(void *context)
+{
+    struct script *script = context;
+    vec_deinit(&script->view.stack_plus_one);
+    script->last_stack = (struct listed_stack){0};
+}
+
 static unsigned wants_of(const struct script *script)
 {
     unsigned fields = field_choice_all(&script->options->fields);
@@ -507,6 +514,8 @@ struct sample_sink script_sink(struct script *script)
         .task = options->tasks ? script_take_task : NULL,
         .notice = options->switches || options->losses ? script_take_notice : NULL,
         .expect = prefetch,
+        /* The own view learns from all the stacks so far. */
+        .forget_stacks = script->view.kind == FRAMES_OWN ? NULL : forget_stacks,
         .context = script,
     };
 }
