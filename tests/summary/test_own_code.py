@@ -22,6 +22,7 @@ PLACES = [
     (PythonFrame("f", "<frozen os>"), "os", THEIRS),
     (NativeFrame("f", f"{SITE}/numpy/_core/_umath.cpython-312.so"), "numpy", THEIRS),
     (NativeFrame("f", "/usr/lib/x86_64-linux-gnu/libz.so.1.2.13"), "libz", THEIRS),
+    (NativeFrame("f", "/opt/conda/lib/libopenblasp-r0.3.34.so"), "libopenblasp-r0.3.34", THEIRS),
     (NativeFrame("f", "/home/me/build/libcodec.so.1"), "libcodec.so.1", OWN),
     (NativeFrame("f", "/usr/local/bin/server"), "server", OWN),
     (NativeFrame("f", "/opt/jdk/lib/server/libjvm.so"), "libjvm", THEIRS),

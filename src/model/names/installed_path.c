@@ -44,7 +44,7 @@ static bool is_released_library(const char *path, const char *base)
     if (!suffix)
         return false;
     bool has_version = (suffix[3] == '.' && isdigit((unsigned char)suffix[4])) ||
-                       (strstr(base, "-2.") && isdigit((unsigned char)suffix[-1]));
+                       fnmatch("*-*[0-9].*[0-9].so*", base, 0) == 0;
     if (base == path)
         return has_version || strstr(base, ".cpython-") || strstr(base, ".abi3.");
     return has_version && (strstr(path, "/lib/") || strstr(path, "/lib64/")) &&
