@@ -10,6 +10,7 @@
 #include "model/names/short_name.h"
 #include "object/demangle.h"
 #include "object/elf_symbols.h"
+#include "pgo/pseudo_probes.h"
 #include "python/line_table.h"
 #include "symbols/jit/gdb_jit.h"
 #include "symbols/jit/jit_table.h"
@@ -204,5 +205,27 @@ void fuzz_line_table(const uint8_t *data, size_t size)
         SCOPED(vec_deinit) line_run_vec runs = {0};
         line_table_decode(minor, data, size, size % 2 ? 1 : INT32_MAX, &runs);
         line_table_find(&runs, size);
+    }
+}
+
+/* The first byte is the size of the descriptions, which the trees follow. */
+void fuzz_pseudo_probes(const uint8_t *data, size_t size)
+{
+    if (!size || *data >= size)
+        return;
+    SCOPED(pseudo_probes_deinit) struct pseudo_probes probes = {0};
+    pseudo_probes_add_start(&probes, "f", STACK_ADDRESS);
+    size_t trees = 1 + *data;
+    if (!pseudo_probes_read(&probes, cursor_over(data + 1, *data, false),
+                            cursor_over(data + trees, size - trees, false)))
+        return;
+    vec_for_each (probe, &probes.probes)
+        if (probe->function >= probes.functions.count)
+            abort();
+    for (size_t id = 0; id < probes.functions.count; id++) {
+        const struct probed_function *function = &probes.functions.items[id];
+        if ((function->caller != NO_ID && function->caller >= id) ||
+            memchr(function->name, 0, function->name_length))
+            abort();
     }
 }

@@ -11,7 +11,7 @@ typedef void fuzz_target(const uint8_t *data, size_t size);
 
 fuzz_target fuzz_profile, fuzz_cpudist_result;
 fuzz_target fuzz_elf, fuzz_go_table, fuzz_symbol_lists, fuzz_jitdump, fuzz_gdb_jit, fuzz_names,
-    fuzz_line_table;
+    fuzz_line_table, fuzz_pseudo_probes;
 fuzz_target fuzz_events, fuzz_option_values;
 fuzz_target fuzz_sampler_channel, fuzz_call_table;
 

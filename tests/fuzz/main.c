@@ -24,6 +24,7 @@ static const struct {
     {"--target=gdb_jit", fuzz_gdb_jit},
     {"--target=names", fuzz_names},
     {"--target=line_table", fuzz_line_table},
+    {"--target=pseudo_probes", fuzz_pseudo_probes},
     {"--target=events", fuzz_events},
     {"--target=option_values", fuzz_option_values},
     {"--target=sampler_channel", fuzz_sampler_channel},

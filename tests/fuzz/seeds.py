@@ -1,6 +1,7 @@
 """The inputs that each fuzzer starts from, and the folder that it runs in."""
 
 import gzip
+import hashlib
 import struct
 import subprocess
 from pathlib import Path
@@ -151,6 +152,15 @@ def small_library(folder, source="frames.S", *flags):
     return (folder / "seed.so").read_bytes()
 
 
+def pseudo_probes():
+    """f has a block and a call, at which g is inlined, with a sentinel and a discriminator."""
+    f, g = (hashlib.md5(name).digest()[:8] for name in (b"f", b"g"))
+    descriptions = f + bytes(8) + b"\x01f" + g + bytes(8) + b"\x01g"
+    outer = f + b"\x02\x01" + b"\x01\x80\x00" + b"\x02\x82\x04"
+    inlined = b"\x02" + g + b"\x02\x00" + b"\x00\x20" + f + b"\x01\xc0\x08\x03"
+    return bytes([len(descriptions)]) + descriptions + outer + inlined
+
+
 def jitdumps():
     for dump in JitDump(), JitDump(padding=V8), JitDump(order=">"):
         dump.lines(0x1000, [(64, 1, "/a.js"), (70, 2, "/b.js")])
@@ -224,6 +234,7 @@ def fuzzers(folder):
             b"\x80\x00\xd8\x04\x05\xf0\x03\x01\x01\x01\xe8\x02\xf8",
             b"\x02\x01\x04\x80\x00\xff",
         ],
+        "pseudo_probes": [pseudo_probes()],
         "events": EVENTS,
         "option_values": OPTION_VALUES,
         "sampler_channel": [bytes(2400)],
