@@ -12,7 +12,8 @@ import pytest
 from support.interpreters import need_python
 from support.module.blocks import environment, totals_of
 from support.needs import PROGRAMS
-from support.running import PATIENCE, run
+from support.recording import share_under
+from support.running import PATIENCE, Corecut, run
 
 TESTS = """
 import time, pytest
@@ -99,3 +100,6 @@ def test_the_magic_shows_the_page_and_keeps_the_cells_result_and_exception(tmp_p
     assert [path.name for path in tmp_path.glob("*.data")] == ["kept.data"]
     assert awaiting["execute_result"]["data"]["text/plain"] == "6"
     assert re.search(r"crunch +<cell 1>:4 ", awaiting["display_data"]["data"]["text/plain"])
+    # The kernel's own threads wait as long as the cell does, and must not outweigh it.
+    waits = Corecut(tmp_path).stacks("-i", "kept.data", "--wall", weight="period")
+    assert share_under(waits, "<module> (<cell 3>)") > 0.55

@@ -113,6 +113,12 @@ static const struct server_loop {
     {.file = "gunicorn/workers/sync.py"},
     {.file = "gunicorn/workers/gthread.py"},
     {.file = "uvicorn/supervisors/multiprocess.py", .reads = true},
+    {.file = "ipykernel/thread.py", .function = "run"},
+    {.file = "ipykernel/control.py", .function = "run"},
+    {.file = "ipykernel/heartbeat.py", .function = "run"},
+    {.file = "ipykernel/iostream.py", .function = "_thread_main"},
+    {.file = "ipykernel/iostream.py", .function = "_watch_pipe_fd", .reads = true},
+    {.file = "IPython/core/history.py", .function = "run"},
     {.file = "multiprocessing/forkserver.py", .function = "main"},
     {.file = "multiprocessing/resource_tracker.py", .function = "main", .reads = true},
 };
@@ -123,6 +129,8 @@ static bool waits_in_server(struct packages *packages, struct stack stack, enum 
     for (size_t at = 0; kind != WAIT_FOR_GIL && kind != WAIT_FOR_CPU && at < stack.depth; at++) {
         struct named_frame frame = name_frame(packages, stack.frames[at]);
         if (!is_python(frame) || text_starts_with(frame.file, "asyncio/") ||
+            text_equals(frame.file, "tornado/platform/asyncio.py") ||
+            text_equals(frame.file, "zmq/sugar/__init__.py") ||
             text_equals(frame.file, "multiprocessing/connection.py") ||
             (only_waits(frame) && !text_starts_with(frame.file, "multiprocessing/")))
             continue;
