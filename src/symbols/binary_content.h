@@ -60,6 +60,7 @@ struct binary_store {
     struct hash_index key_index;
     VEC(struct expected_build) expected; /* by the path's string id */
     struct user stand_in;                /* for a live process that can no longer tell its user */
+    const struct embedded_file *agent;   /* or NULL */
     size_t openings;                     /* of live files and JIT memory, since the last sweep */
     bool leads;                          /* see binary_store_share_dwarf */
 

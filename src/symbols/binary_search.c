@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/fs/file.h"
 #include "base/text.h"
+#include "model/names/installed_path.h"
 #include "object/debuginfod.h"
 #include "object/elf_file.h"
 #include "symbols/binary_content.h"
@@ -247,6 +248,23 @@ static void find_user(struct binary_content *content, const struct mapping_descr
     content->user = user_copy_rights(&content->store->stand_in);
 }
 
+/* The process may have another agent too, or one from another version, so the code must match. */
+static struct elf_file *open_own_agent(const struct binary *binary,
+                                       const struct mapping_description *mapping)
+{
+    const struct embedded_file *agent = binary->content->store->agent;
+    if (!agent || !names_agent(binary->path) || mapping->file_offset >= agent->size)
+        return NULL;
+    struct target_memory memory = memory_of_process(mapping->pid);
+    size_t size = MIN(mapping->end - mapping->start, agent->size - mapping->file_offset);
+    SCOPED_FREE void *code = xmalloc(size + 1);
+    struct elf_file *file = NULL;
+    if (memory_read(&memory, code, size, mapping->start) &&
+        memcmp(code, agent->data + mapping->file_offset, size) == 0)
+        error_destroy(elf_file_open_memory(agent->data, agent->size, binary->path, &file));
+    return file;
+}
+
 void search_live_file(struct binary *binary, const struct mapping_description *mapping)
 {
     struct binary_content *content = binary->content;
@@ -257,5 +275,5 @@ void search_live_file(struct binary *binary, const struct mapping_description *m
     if (!content->file)
         search_through_process(binary, mapping, path);
     if (!content->file)
-        content->file = open_by_identity(binary, mapping, path);
+        content->file = open_by_identity(binary, mapping, path) ?: open_own_agent(binary, mapping);
 }

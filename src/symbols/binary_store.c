@@ -83,6 +83,11 @@ void binary_store_set_kernel_release(struct binary_store *store, const char *rel
     store->options.kernel_release = keep_text(store, release);
 }
 
+void binary_store_set_agent(struct binary_store *store, const struct embedded_file *agent)
+{
+    store->agent = agent;
+}
+
 void binary_store_set_ancestor(struct binary_store *store, int32_t pid)
 {
     SCOPED(user_deinit) struct user user = {0};

@@ -1,6 +1,7 @@
 /* Keeps one binary for each distinct thing that is mapped, and knows where to look for files. */
 #pragma once
 
+#include "base/embedded.h"
 #include "base/observer.h"
 #include "symbols/binary.h"
 
@@ -42,6 +43,9 @@ void binary_store_set_kernel_release(struct binary_store *store, const char *rel
  * up.
  */
 void binary_store_set_ancestor(struct binary_store *store, int32_t pid);
+/* Gives the content of an agent that the processes have from a memory file, which needs root to
+ * open. */
+void binary_store_set_agent(struct binary_store *store, const struct embedded_file *agent);
 /*
  * For two stores that read one recording on two threads. The one that leads starts unpacking the
  * DWARF of each binary that it unwinds through, and the other takes it. `ahead` must outlive both.

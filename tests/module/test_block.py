@@ -65,6 +65,9 @@ def test_memory_is_seen_in_each_block_of_a_running_process(version, trace):
         assert held["buffer_in_thread"] == pytest.approx(10 << 20, rel=0.01)
         stacks = scene.stacks(*arguments, weight="period")
         assert sum(stacks.values()) < 62e6 and share_under(stacks, "[truncated]") < 0.01
+        # The CPU samples that land in the hooks have whole stacks too.
+        stacks = scene.stacks("-i", f"{turn}.data", "--frames=all")
+        assert not [stack for stack in stacks if "[gap];corecut-agent" in ";".join(stack)]
 
 
 def test_many_blocks_leave_nothing_behind():

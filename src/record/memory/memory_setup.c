@@ -6,6 +6,7 @@
 #include "inject/attach.h"
 #include "record/agent/agent_reader.h"
 #include "record/block.h"
+#include "record/pipeline.h"
 #include "record/targets.h"
 
 /* So that CPU samples add little to the cost of the hooks. */
@@ -86,6 +87,7 @@ static struct error *attach_to_block(struct memory_capture *memory)
     TRY(preload_publish_in_memory(&agent, &memory_attached_agent));
     SCOPED_FD int fd UNUSED = agent.fd;
     SCOPED_FREE char *path = agent.path;
+    binary_store_set_agent(memory->ledger.pipeline->tasks.spaces.store, &memory_attached_agent);
     TRY(memory->options->block->load_agent(path, memory->channel.memory.address));
     if (!memory->board->hooks_set)
         return error_new("the program could not share memory with corecut; allow shmat, and "

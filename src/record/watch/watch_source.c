@@ -310,8 +310,9 @@ static void note_refusal(struct watch_source *watch, pid_t pid)
 {
     if (!watch->has_noted_refusal)
         observer_note(watch->observer,
-                      "process %d cannot be %s, so stacks are missing; it may not be dumpable, "
-                      "or kernel.yama.ptrace_scope forbids it; record as root",
+                      "process %d cannot be %s, so stacks are missing; another profiler or "
+                      "a debugger may have it; if it is not dumpable, or "
+                      "kernel.yama.ptrace_scope forbids it, record as root",
                       pid, watch->settings.holds_runners ? "held" : "read while it sleeps");
     watch->has_noted_refusal = true;
 }
