@@ -9,6 +9,7 @@
 #include "agent/common/process.h"
 #include "agent/common/shared.h"
 #include "agent/memory/block_board.h"
+#include "agent/memory/blocks.h"
 #include "agent/memory/sampling.h"
 #include "agent/memory/start.h"
 
@@ -37,15 +38,23 @@ AGENT_EXPORT void corecut_memory_begin(const char *address);
 AGENT_EXPORT void corecut_memory_end(void);
 AGENT_EXPORT void *PyInit_corecut_memory(void);
 
-/* The Python package calls these two around each block, with the GIL. */
-void corecut_memory_begin(const char *address)
+static void begin_recording(const char *address)
 {
-    if (process.channel)
+    if (process.channel) {
+        sampling_wait_for_samples();
         memory_forget();
+    }
     if (open_channel(address)) {
         memory_start();
         sampling_note_hooks_set();
     }
+}
+
+/* The Python package calls these two around each block, with the GIL if there is one. */
+void corecut_memory_begin(const char *address)
+{
+    block_owner = KERNEL(SYS_getpid);
+    begin_recording(address);
 }
 
 void corecut_memory_end(void)
@@ -63,7 +72,7 @@ void *PyInit_corecut_memory(void)
     const char *name = dladdr(&was_imported, &self) ? basename(self.dli_fname) : "";
     size_t length = strlen(MEMORY_MODULE "-");
     if (!atomic_exchange(&was_imported, true) && strlen(name) > length)
-        corecut_memory_begin(name + length);
+        begin_recording(name + length);
     return NULL;
 }
 #else

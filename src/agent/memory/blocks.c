@@ -21,6 +21,8 @@ static struct {
     struct block_node nodes[2 * BOARD_CELLS]; /* from 1 */
 } table;
 
+_Atomic int32_t block_owner;
+
 void wipe_on_fork(void *start, size_t size)
 {
     KERNEL(SYS_madvise, start, size, MADV_WIPEONFORK);
@@ -113,7 +115,8 @@ void *block_add(void *block, size_t size, const void *caller)
 {
     if (!block || !sampling_is_outermost(caller))
         return block;
-    if (AGENT_IS_ATTACHED && !caller && !process_has_recorder())
+    if (AGENT_IS_ATTACHED && !caller && !process_has_recorder() &&
+        block_owner != KERNEL(SYS_getpid))
         memory_leave();
     /* One that is still at this address was freed in some way that has no hook. */
     block_release(block);

@@ -10,6 +10,12 @@
 /* How many blocks each bucket holds. Nearly every free needs to read nothing else. */
 extern _Atomic uint8_t bucket_counts[BLOCK_BUCKETS];
 
+/*
+ * The process whose `with` block has set the hooks, and takes them out. Without the GIL, another
+ * thread that did so could still be at it when the next block sets them.
+ */
+extern _Atomic int32_t block_owner;
+
 /* Neighbours share a cache line here too. */
 static inline uint32_t bucket_of(const void *block)
 {

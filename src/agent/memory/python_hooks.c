@@ -189,7 +189,10 @@ bool python_hooks_set(const struct link_map *object)
     for (int domain = python.is_free_threaded ? DOMAIN_RAW : DOMAIN_MEM; domain < DOMAINS;
          domain++) {
         int slot = domain + is_set_again * DOMAINS;
-        python.get_allocator(domain, &real[slot]);
+        /* A hook that is still in place would call itself. */
+        python.get_allocator(domain, &outermost);
+        if (outermost.malloc != hooks[slot].malloc)
+            real[slot] = outermost;
         struct python_allocator hook = hooks[slot];
         hook.context = real[slot].context;
         python.set_allocator(domain, &hook);

@@ -276,10 +276,22 @@ void sampling_vacate_board(void)
     shared_vacate(board, sizeof *board);
 }
 
-void sampling_begin_process(void)
+void sampling_wait_for_samples(void)
+{
+    for (size_t i = 0; i < MOST_WORKSPACES; i++)
+        while (is_taken[i])
+            pause_briefly();
+}
+
+void sampling_after_fork(void)
 {
     for (size_t i = 0; i < MOST_WORKSPACES; i++)
         is_taken[i] = false;
+    sampling_begin_process();
+}
+
+void sampling_begin_process(void)
+{
     allocating = (struct allocating_thread){.python_depth = allocating.python_depth};
     sampling_show_life();
 }

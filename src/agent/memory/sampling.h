@@ -53,8 +53,11 @@ void sampling_leave_out(uint32_t cell, size_t size);
 /* Attaches the board. False if memory is not being recorded. */
 bool sampling_prepare(void);
 void sampling_vacate_board(void);
+/* Once the board is vacated: a thread that lacked a CPU may still be sending its last sample. */
+void sampling_wait_for_samples(void);
 /* At the start and after a fork, once the process has its identity. */
 void sampling_begin_process(void);
+void sampling_after_fork(void);
 /* Tells the recorder that the process is there. */
 void sampling_show_life(void);
 /* Tells the user what cannot be seen. The parts are joined. */
