@@ -221,9 +221,9 @@ int step_by_frame_pointer(struct walk *walk, const struct position *callee, stru
         frame->cfa = cfa;
         return STEP_TAKEN;
     }
-    if (!(!rule->is_described && walk->input->follows_frame_pointers &&
-          leave_prologue(walk, callee, caller, &cfa)) &&
-        !follow_link(walk, callee, caller, &cfa))
+    bool is_at_saved_fp = !rule->is_described && walk->input->follows_frame_pointers &&
+                          leave_prologue(walk, callee, caller, &cfa);
+    if (!is_at_saved_fp && !follow_link(walk, callee, caller, &cfa))
         return failure;
     uint64_t pc = MACHINE_REGISTER(&callee->machine, pc);
     uint64_t entry = direct_callee(walk, MACHINE_REGISTER(&caller->machine, pc));
@@ -234,7 +234,8 @@ int step_by_frame_pointer(struct walk *walk, const struct position *callee, stru
     bool is_in_chain = walk->input->follows_frame_pointers && !rule->is_described &&
                        (callee->keeps_frame_pointer || !caller->rule.is_described);
     if (has_link || is_in_chain || is_next_link(walk, callee, may_be_entry ? entry : 0)) {
-        caller->keeps_frame_pointer = is_in_chain;
+        /* Code without frame pointers saves the register too. */
+        caller->keeps_frame_pointer = is_in_chain && !is_at_saved_fp;
         pass_alignment(callee, caller);
         frame->cfa = cfa;
         return STEP_TAKEN;

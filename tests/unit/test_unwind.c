@@ -271,3 +271,36 @@ UNIT_TEST(unwind_ends_on_a_stack_of_noise)
     /* Few addresses follow a call, so noise seldom passes for a caller. */
     assert_in_range(frames.count, ROUNDS, ROUNDS + ROUNDS / 20);
 }
+
+enum { JIT_CODE = 0x1000, JIT_SIZE = 0x1000 };
+
+static bool find_jit_code_too(void *space, uint64_t address, struct loaded_code *code)
+{
+    *code = (struct loaded_code){.start = JIT_CODE, .end = JIT_CODE + JIT_SIZE};
+    return address - JIT_CODE < JIT_SIZE || address_space_find_code(space, address, code);
+}
+
+/* As in a JVM without frame pointers, whose leaf is about to restore the register. */
+UNIT_TEST(unwind_does_not_take_a_saved_register_for_a_chain)
+{
+    SCOPED(process_deinit) struct process process;
+    process_init(&process);
+    enum { STACK = 0x10000, OUTER_LINK = STACK + 4 * sizeof(uint64_t) };
+    uint64_t caller = JIT_CODE + 0x100;
+    uint64_t skipped = JIT_CODE + 0x200;
+    uint64_t words[] = {OUTER_LINK, caller, 0, skipped, 0, (uintptr_t)__builtin_return_address(0)};
+    struct unwind_input input = {.arch = HOST,
+                                 .stacks = {{STACK, words, sizeof words}},
+                                 .follows_frame_pointers = true,
+                                 .find_code = find_jit_code_too,
+                                 .context = process.space};
+    registers_set(&input.registers, REGISTER_PC, JIT_CODE + 8);
+    registers_set(&input.registers, REGISTER_SP, STACK);
+    registers_set(&input.registers, REGISTER_FP, OUTER_LINK);
+    SCOPED(rule_cache_deinit) struct rule_cache rules = {0};
+    SCOPED(vec_deinit) native_frame_vec frames = {0};
+    unwind(&rules, &input, &frames);
+    assert_in_range(frames.count, 2, 3);
+    assert_int_equal(frames.items[1].pc, caller);
+    assert_true(frames.count == 2 || frames.items[1].lacks_caller);
+}
