@@ -64,8 +64,10 @@ def test_a_deep_stack_keeps_every_frame(corecut, program, method):
 
 
 def test_a_stack_that_is_deeper_than_the_kernels_chain_is_marked(corecut, program):
-    (stack,) = callers(corecut, "perf", program(), "deep")
-    assert re.fullmatch(r"\[truncated] (descend ){100,1499}burn", stack)
+    """A sample's kernel frames count toward that limit, so depths differ."""
+    stacks = callers(corecut, "perf", program(), "deep")
+    assert all(re.fullmatch(r"\[truncated] (descend ){1,1499}burn", stack) for stack in stacks)
+    assert max(stack.count("descend") for stack in stacks) >= 100
 
 
 @pytest.mark.parametrize("method", COPYING_METHODS)
