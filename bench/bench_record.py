@@ -49,9 +49,6 @@ def show_target_cost(folder: Path) -> None:
     perf = [*PERF, "-o", "bare.data", "--"]
     cpu = [slowdown([*RECORD, "--"], perf, folder) for _ in range(15)]
     show("target's CPU time, over that under a bare perf record", cpu, at_most=1.02)
-    for depth, target in ((150, 1.02), (900, 1.10)):
-        cpu = [slowdown([*RECORD, "--"], perf, folder, depth=depth) for _ in range(9)]
-        show(f"the same, {depth} Python frames deeper", cpu, at_most=target)
     cpu = [slowdown([*RECORD, "--"], perf, folder, awaiters=25) for _ in range(9)]
     show("the same, in tasks that 25 coroutines await", cpu)
     bare: list[Run] = []

@@ -5,6 +5,7 @@
 #include "bpf/kernel_types.h"
 
 #include "bpf/stack_copy.h"
+#include "bpf/wait_timing.h"
 #include "python/walker/walker.h"
 
 #define KNOWN_CODE_PAIRS 32768
@@ -15,6 +16,8 @@ char licence[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct capture_settings settings = {};
 
+uint64_t lost_wakings SEC(".data.lost");
+
 /* Hardware events fire in an NMI, where nothing may lock or allocate. So these just overwrite. */
 uint64_t known_codes[KNOWN_CODE_PAIRS][2];
 /* A thread that loses its slot to another finds its state again, with a few dozen reads. */
@@ -23,17 +26,18 @@ struct thread_slot {
     struct python_thread thread;
 } thread_slots[THREAD_SLOTS];
 
-/* One word, which the recorder sets: see python_codes_age. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
     __uint(key_size, sizeof(uint32_t));
-    __uint(value_size, sizeof(uint32_t));
-} python_epoch SEC(".maps");
+    __uint(value_size, sizeof(struct capture_controls));
+} controls SEC(".maps");
 
 struct workspace {
     struct python_walker walker;
     struct stack_copier copier;
+    struct captured_waking waking;
+    int woken; /* the thread of that waking, until it is reported */
     enum { UNUSED_NOW, USED_BY_EVENT, USED_BY_PROBE } use;
 };
 
@@ -78,6 +82,14 @@ struct {
     __type(value, uint32_t);
 } descendants SEC(".maps");
 
+/* Only a target gets one. */
+struct {
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct wait_timer);
+} wait_timers SEC(".maps");
+
 /* Executables that hold an interpreter. Addresses count from the start of their code. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -85,6 +97,11 @@ struct {
     __uint(key_size, sizeof(struct program_key));
     __uint(value_size, sizeof(struct python_target));
 } programs SEC(".maps");
+
+static __always_inline const struct capture_controls *current_controls(void)
+{
+    return bpf_map_lookup_elem(&controls, &(uint32_t){0});
+}
 
 static bool python_host_read(struct python_walker *walker __attribute__((unused)), void *to,
                              uint32_t size, uint64_t from)
@@ -194,10 +211,10 @@ static __always_inline void walk_python(struct python_walker *walker, struct tas
     const struct task_struct *leader = task->group_leader;
     walker->stack.held_gil = walker->stack.count = 0;
     walker->stack.end = PYTHON_WALK_ROOT;
-    const uint32_t *epoch = bpf_map_lookup_elem(&python_epoch, &(uint32_t){0});
-    if (!epoch || !find_target(walker, task))
+    const struct capture_controls *current = current_controls();
+    if (!current || !find_target(walker, task))
         return;
-    walker->epoch = *epoch;
+    walker->epoch = current->python_epoch;
     walker->interrupts = true;
     walker->ignores_gil = !settings.takes_waits;
     walker->pid = id_of(leader);
@@ -260,9 +277,9 @@ static __noinline void send_refusal(const struct task_struct *task, uint64_t tim
     bpf_ringbuf_output(&ring, header, sizeof header, BPF_RB_NO_WAKEUP);
 }
 
-static __always_inline void capture(struct task_struct *task, uint64_t time, bool is_probe)
+static __always_inline void capture(struct task_struct *task, uint32_t cpu, uint64_t time,
+                                    uint32_t halvings, bool is_probe)
 {
-    uint32_t cpu = bpf_get_smp_processor_id();
     struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &cpu);
     if (!workspace)
         return;
@@ -276,6 +293,7 @@ static __always_inline void capture(struct task_struct *task, uint64_t time, boo
     struct captured_thread *header = &workspace->copier.header;
     header->time = time;
     header->cpu = cpu;
+    header->halvings = halvings;
     header->tid = id_of(task);
     bool is_sent = false;
     if (header->tid && has_user_mode(task)) {
@@ -313,7 +331,15 @@ int on_sample(void *context)
         !BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event, hw.target);
     if (is_for_a_cpu && !is_followed(task))
         return 0;
-    capture(task, sample_time(context), false);
+    const struct capture_controls *current = current_controls();
+    uint32_t halvings = current ? current->halvings : 0;
+    /* An event that asks for every hit keeps them. */
+    if (halvings &&
+        BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event, hw.sample_period) <= 1)
+        halvings = 0;
+    if (halvings && bpf_get_prandom_u32() >> (32 - halvings))
+        return 0;
+    capture(task, bpf_get_smp_processor_id(), sample_time(context), halvings, false);
     return 1;
 }
 
@@ -322,7 +348,7 @@ static __always_inline int on_hit(bool is_probe)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (is_followed(task))
-        capture(task, bpf_ktime_get_ns(), is_probe);
+        capture(task, bpf_get_smp_processor_id(), bpf_ktime_get_ns(), 0, is_probe);
     return 1;
 }
 
@@ -339,14 +365,103 @@ int on_probe(void *context __attribute__((unused)))
     return on_hit(true);
 }
 
+/* A tick may interrupt the capture of a waking, so each CPU has a second workspace for those. */
+static __always_inline uint32_t waking_place(void)
+{
+    return settings.cpus + bpf_get_smp_processor_id();
+}
+
+static __always_inline struct wait_timer *wait_timer_of(struct task_struct *task)
+{
+    struct wait_timer *timer = bpf_task_storage_get(&wait_timers, task, NULL, 0);
+    if (timer || !is_followed(task) || task->flags & PF_KTHREAD)
+        return timer;
+    return bpf_task_storage_get(&wait_timers, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+/* Runs at each context switch of the machine, and leaves a waking that is due for report_waking. */
+SEC("tp_btf/sched_switch")
+int on_switch(struct task_struct **arguments)
+{
+    struct wait_timer *leaving = wait_timer_of(arguments[1]);
+    uint64_t now = 0;
+    if (leaving)
+        now = leaving->left_at = bpf_ktime_get_ns();
+    struct task_struct *task = arguments[2];
+    struct wait_timer *timer = wait_timer_of(task);
+    if (!timer)
+        return 0;
+    uint32_t place = waking_place();
+    struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &place);
+    if (!workspace)
+        return 0;
+    const struct capture_controls *current = current_controls();
+    workspace->waking.time = now ?: bpf_ktime_get_ns();
+    if (current && time_waking(timer, task, current->samples_waits_from, &workspace->waking))
+        workspace->woken = task->pid;
+    return 0;
+}
+
+/* Runs as the task that has got the CPU, whose stack is still the one with which it waited. */
+static __always_inline int report_waking(void *context)
+{
+    uint32_t place = waking_place();
+    struct workspace *workspace = bpf_map_lookup_elem(&workspaces, &place);
+    if (!workspace || !workspace->woken)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    bool is_woken = workspace->woken == task->pid;
+    workspace->woken = 0;
+    if (!is_woken)
+        return 0;
+    struct captured_waking *waking = &workspace->waking;
+    waking->mark = CAPTURE_WAKING;
+    waking->cpu = place - settings.cpus;
+    waking->pid = id_of(task->group_leader);
+    waking->tid = id_of(task);
+    uint64_t size = 0;
+    if (waking->waited) {
+        capture(task, place, waking->time, 0, false);
+        size = bpf_get_stack(context, waking->kernel_frames, sizeof waking->kernel_frames, 0);
+    }
+    size = size <= sizeof waking->kernel_frames ? size : 0;
+    size = python_opaque(size + __builtin_offsetof(struct captured_waking, kernel_frames));
+    if (size > sizeof *waking || bpf_ringbuf_output(&ring, waking, size, BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&lost_wakings, 1);
+    return 0;
+}
+
+/* From Linux 6.16. */
+SEC("tp_btf/sched_exit_tp")
+int after_switch(void *context)
+{
+    return report_waking(context);
+}
+
+SEC("fexit/__perf_event_task_sched_in")
+int after_switch_of_old(void *context)
+{
+    return report_waking(context);
+}
+
 struct sleeping_thread sleeper;
 
 SEC("iter/task")
 int list_sleepers(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
+    const struct capture_controls *current = current_controls();
+    uint64_t listed_until = current ? current->lists_until : 0;
     if (!task || !is_followed(task) || task->on_cpu || !has_user_mode(task))
         return 0;
+    sleeper.since = 0;
+    if (listed_until) {
+        struct wait_timer *timer = bpf_task_storage_get(&wait_timers, task, NULL, 0);
+        sleeper.since = timer ? timer->left_at : 0;
+        if (!timer || sleeper.since <= timer->listed || sleeper.since > listed_until)
+            return 0;
+        timer->listed = sleeper.since;
+    }
     sleeper.pid = id_of(task->group_leader);
     sleeper.tid = id_of(task);
     bpf_probe_read_kernel(sleeper.registers, sizeof sleeper.registers,

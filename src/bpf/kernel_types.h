@@ -59,6 +59,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
+    unsigned long nivcsw;
     uint64_t start_time, self_exec_id;
     unsigned long sas_ss_sp, sas_ss_size;
     struct sched_entity se;
@@ -67,6 +68,7 @@ struct task_struct {
 
 struct hw_perf_event {
     struct task_struct *target;
+    uint64_t sample_period;
 };
 
 struct perf_event {

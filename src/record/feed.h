@@ -27,10 +27,12 @@ struct raw_sample {
     /* NULL for a kernel thread. With only a pc, the stack is that frame, marked as cut. */
     const struct user_state *user;
     struct thread_clock clock;
+    uint64_t captured_at; /* by BPF, which older kernels run before they stamp a sample; or 0 */
     /* Of a sleeping thread whose Python frames the pipeline is to read itself; else 0. */
     uint64_t thread_pointer;
     bool starts_wait;    /* the stack is charged with off-CPU time until the thread runs again */
     bool was_preempted;  /* that wait is for a CPU, though no kernel frames say so */
+    uint32_t halvings;   /* its period has been doubled so often, for samples that were left out */
     uint64_t wait_slack; /* by how many ns the wait may seem longer than it is */
     /* Where nothing announces new code: called if frames are missing. True has them sought again.
      */
@@ -79,6 +81,14 @@ struct process_change {
     struct go_target go;
 };
 
+/* A wait whose stack was taken at its end. */
+struct ended_wait {
+    bool was_preempted;
+    bool is_sampled; /* its period is that of the thread's short waits since the last such one */
+};
+
+void pipeline_add_ended_wait(struct pipeline *pipeline, const struct raw_sample *sample,
+                             struct ended_wait wait);
 /* False if the stack came out truncated, or with a gap. */
 bool pipeline_add_sample(struct pipeline *pipeline, const struct raw_sample *sample);
 void pipeline_add_event(struct pipeline *pipeline, const struct capture_event *event);

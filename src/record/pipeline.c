@@ -175,8 +175,12 @@ static bool start_wait(struct pipeline *pipeline, const struct raw_sample *sampl
     struct traced_thread *thread = thread_of(pipeline, sample->origin);
     thread_name_update(&pipeline->tasks, thread, sample->origin.time);
     struct blocked_stack *blocked = &thread->blocked;
+    /* A wait may be met again, with part of it charged already. */
+    struct record_origin origin = sample->origin;
+    if (thread->is_blocked)
+        origin.time = MAX(origin.time, blocked->sample.origin.time);
     thread->is_blocked = !thread->ended_at;
-    blocked->sample = (struct raw_sample){.origin = sample->origin,
+    blocked->sample = (struct raw_sample){.origin = origin,
                                           .misc = sample->misc,
                                           .ip = sample->ip,
                                           .clock = sample->clock,
@@ -248,6 +252,25 @@ static void charge_until(struct pipeline *pipeline, struct traced_thread *thread
     pipeline_write_sample(pipeline, thread, &sample, &blocked->frames);
     stalls_take_wait(&pipeline->writer, thread, &sample);
     pipeline->summary->off_cpu_samples++;
+}
+
+void pipeline_add_ended_wait(struct pipeline *pipeline, const struct raw_sample *sample,
+                             struct ended_wait wait)
+{
+    struct traced_thread *thread = thread_of(pipeline, sample->origin);
+    struct blocked_stack *blocked = &thread->blocked;
+    struct raw_sample start = *sample;
+    start.origin.time = MAX(sample->origin.time - sample->details.period, blocked->resumed_at);
+    start_wait(pipeline, &start);
+    blocked->sample.was_preempted = wait.was_preempted;
+    if (wait.is_sampled) {
+        /* As with ticks, a callback's first may stand for the waits of earlier ones. */
+        blocked->sample.wait_slack =
+            blocked->step == blocked->sampled_step ? 0 : sample->details.period;
+        blocked->sampled_step = blocked->step;
+    }
+    charge_until(pipeline, thread, sample->origin.time);
+    thread->is_blocked = false;
 }
 
 static void switch_out(struct pipeline *pipeline, struct record_origin origin, bool was_preempted)

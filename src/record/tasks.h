@@ -36,8 +36,9 @@ struct blocked_stack {
     mixed_frame_vec frames;
     /* The thread's own clock as it last left the CPU, and when it came back; 0 if not known. */
     uint64_t cpu_time, resumed_at;
-    uint64_t step;  /* see loop_step.h */
-    int64_t excess; /* CPU time that the kernel charged it during what seemed to be waits */
+    uint64_t step;         /* see loop_step.h */
+    uint64_t sampled_step; /* that of the last wait that stood for others */
+    int64_t excess;        /* CPU time that the kernel charged it during what seemed to be waits */
 };
 
 struct traced_thread {

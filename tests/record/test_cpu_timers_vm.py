@@ -7,7 +7,7 @@ import pytest
 
 from support.brief_tasks import brief_tasks, share_errors
 from support.guest import run_guest
-from support.recording import weight_under
+from support.recording import rapid_waits, weight_under
 from support.running import Corecut
 
 pytestmark = pytest.mark.vm
@@ -72,6 +72,23 @@ SCENES = {
     "plain_attach": ("shared", attached("--method perf"), True),
     "plain_leaving": ("shared", f"$record --method perf -- {LEAVING}", True),
 }
+# The hook on context switches meets the neighbour too, which then has a twin to take turns with.
+SWITCHING = """
+    rm -f /tmp/input; mkfifo /tmp/input
+    private_name /tmp/private_file.py & twin=$!
+    kill -STOP $neighbour $twin
+    echo 0 > /sys/kernel/tracing/tracing_on
+    $record --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err & recorder=$!
+    exec 3>/tmp/input
+    until grep -q 'are sampled' waits.err; do sleep 0.2; done
+    echo 1 > /sys/kernel/tracing/tracing_on
+    kill -CONT $neighbour $twin
+    echo >&3
+    until [ -s waits.txt ]; do sleep 0.2; done
+    exec 3>&-
+    wait $recorder
+    kill $twin
+"""
 LIMITED = f"""
     echo +memory +cpu > {GROUPS}/cgroup.subtree_control
     echo 300000000 > {GROUPS}/shared/memory.max
@@ -97,8 +114,9 @@ KILLED = f"""
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
     steps = {name: beside_a_neighbour(name, *scene[:2]) for name, scene in SCENES.items()}
+    steps["switching"] = beside_a_neighbour("switching", "shared", SWITCHING)
     steps = {"prepare": PREPARE, **steps, "killed": KILLED, "limited": LIMITED}
-    guest = run_guest(tmp_path_factory.mktemp("guest"), steps, files=[brief_tasks()])
+    guest = run_guest(tmp_path_factory.mktemp("guest"), steps, files=[brief_tasks(), rapid_waits()])
     guest.step("prepare")
     return guest
 
@@ -125,6 +143,18 @@ def test_nothing_of_a_neighbour_is_read_or_kept(guest, scene):
     text = Corecut(guest.folder)("script", "-i", f"{scene}.data", *everything).stdout
     pids = {line.split()[0] for line in text.splitlines() if line.strip()}
     assert len(pids) > 30 and (guest.folder / f"{scene}.neighbour").read_text().strip() not in pids
+
+
+def test_nothing_of_a_neighbour_is_read_or_kept_at_a_context_switch(guest):
+    guest.step("switching")
+    calls = kernel_calls(guest, "switching")
+    assert calls["rapid_waits", READ] > 20 and calls["private_name", TIMER] > 20
+    assert not calls["private_name", READ] and not calls["private_name", WRITE]
+    assert b"private_" not in (guest.folder / "switching.data").read_bytes()
+    stacks = Corecut(guest.folder).stacks("-i", "switching.data", "-e", "offcpu-time")
+    assert {stack[0] for stack in stacks} == {"rapid_waits"}
+    napping = [stack for stack in stacks if "nap" in stack and "do_nanosleep_[k]" in stack]
+    assert napping and all("schedule" in stack[-1] for stack in napping)
 
 
 @pytest.mark.parametrize("scene", SCENES)

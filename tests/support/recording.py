@@ -29,6 +29,11 @@ def load_program(*flags):
     return build("record_load.c", open_folder() / "load", "-O1", "-pthread", *flags, "-ldl")
 
 
+@functools.lru_cache(maxsize=None)
+def rapid_waits():
+    return build("record/rapid_waits.c", open_folder() / "rapid_waits", "-O0", "-pthread")
+
+
 def scene(*arguments, python="system"):
     return [need_python(python), SCENES, *arguments]
 

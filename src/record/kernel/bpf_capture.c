@@ -40,13 +40,15 @@ struct cpu_queue {
 
 struct bpf_capture {
     struct bpf_object *object;
-    struct bpf_program *on_sample, *on_tracepoint, *on_probe, *list_sleepers;
-    struct bpf_link *on_new_task;
+    struct bpf_program *on_sample, *on_tracepoint, *on_probe, *list_sleepers, *on_switch,
+        *after_switch;
+    struct bpf_link *on_new_task, *switch_hook, *waking_hook;
+    uint32_t cpus;
     int ring_fd, processes_fd, programs_fd, go_targets_fd;
-    struct map go_pids;           /* a set */
-    struct map examined_programs; /* a set */
-    struct map tracepoint_fds;    /* by the tracepoint's id */
-    uint32_t python_epoch;        /* as the programs have it */
+    struct map go_pids;               /* a set */
+    struct map examined_programs;     /* a set */
+    struct map tracepoint_fds;        /* by the tracepoint's id */
+    struct capture_controls controls; /* as the programs have them */
     /* The kernel maps the data twice in a row, so no record wraps. */
     size_t ring_size;
     uint64_t *consumer_position;
@@ -114,7 +116,15 @@ static struct error *load(struct bpf_capture *capture, const struct bpf_capture_
     capture->on_sample = choose_program(object, "on_sample", needs->samples);
     capture->on_tracepoint = choose_program(object, "on_tracepoint", needs->tracepoints);
     capture->on_probe = choose_program(object, "on_probe", needs->probes);
-    capture->list_sleepers = choose_program(object, "list_sleepers", needs->sleepers);
+    capture->list_sleepers =
+        choose_program(object, "list_sleepers", needs->sleepers || needs->switches);
+    capture->on_switch = choose_program(object, "on_switch", needs->switches);
+    bool is_new =
+        needs->switches && libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+    struct bpf_program *recent = choose_program(object, "after_switch", is_new);
+    struct bpf_program *old =
+        choose_program(object, "after_switch_of_old", needs->switches && !is_new);
+    capture->after_switch = is_new ? recent : old;
     size_t named = needs->processes.count + needs->threads.count;
     struct bpf_program *on_new_task =
         choose_program(object, "on_new_task", named && needs->follows_descendants);
@@ -125,6 +135,7 @@ static struct error *load(struct bpf_capture *capture, const struct bpf_capture_
         .pid_namespace = pid_namespace == INITIAL_PID_NAMESPACE ? 0 : pid_namespace,
         .follows_all = !named,
         .takes_waits = needs->takes_waits,
+        .cpus = capture->cpus,
     };
     struct bpf_map *ring = bpf_object__find_map_by_name(object, "ring");
     bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"), &settings,
@@ -175,13 +186,20 @@ struct error *bpf_capture_create(const struct bpf_capture_needs *needs,
     TRY(check_machine(needs));
     struct bpf_capture *made = xcalloc(1, sizeof *made);
     made->ring_size = needs->ring_size;
-    vec_extend_to(&made->queues, MAX(libbpf_num_possible_cpus(), 1));
+    made->cpus = MAX(libbpf_num_possible_cpus(), 1);
+    vec_extend_to(&made->queues, (needs->switches ? 2UL : 1UL) * made->cpus);
     struct error *error = load(made, needs) ?: map_ring(made);
     if (error)
         bpf_capture_destroy(made);
     else
         *capture = made;
-    return error;
+    if (!error || !needs->switches)
+        return error;
+    /* The kernel may lack these hooks, or refuse them. Every wait is then sampled. */
+    error_destroy(error);
+    struct bpf_capture_needs fewer = *needs;
+    fewer.switches = false;
+    return bpf_capture_create(&fewer, capture);
 }
 
 struct error *bpf_capture_follow(struct bpf_capture *capture, const u32_vec *processes)
@@ -223,6 +241,8 @@ void bpf_capture_destroy(struct bpf_capture *capture)
     map_deinit(&capture->examined_programs);
     map_deinit(&capture->go_pids);
     bpf_link__destroy(capture->on_new_task);
+    bpf_link__destroy(capture->switch_hook);
+    bpf_link__destroy(capture->waking_hook);
     bpf_object__close(capture->object);
     vec_for_each (queue, &capture->queues) {
         vec_deinit(&queue->captures);
@@ -318,18 +338,63 @@ static void note_if_full(struct bpf_capture *capture, uint64_t start)
         capture->full_at = monotonic_ns();
 }
 
-void bpf_capture_set_python_epoch(struct bpf_capture *capture, uint32_t epoch)
+static void send_controls(const struct bpf_capture *capture)
 {
-    if (epoch != capture->python_epoch)
-        bpf_map_update_elem(bpf_object__find_map_fd_by_name(capture->object, "python_epoch"),
-                            &(uint32_t){0}, &epoch, BPF_ANY);
-    capture->python_epoch = epoch;
+    bpf_map_update_elem(bpf_object__find_map_fd_by_name(capture->object, "controls"),
+                        &(uint32_t){0}, &capture->controls, BPF_ANY);
 }
 
-void bpf_capture_collect(struct bpf_capture *capture, struct pipeline *pipeline)
+static void set_control(struct bpf_capture *capture, uint32_t *control, uint32_t value)
+{
+    if (*control == value)
+        return;
+    *control = value;
+    send_controls(capture);
+}
+
+void bpf_capture_set_python_epoch(struct bpf_capture *capture, uint32_t epoch)
+{
+    set_control(capture, &capture->controls.python_epoch, epoch);
+}
+
+void bpf_capture_set_halvings(struct bpf_capture *capture, uint32_t halvings)
+{
+    set_control(capture, &capture->controls.halvings, halvings);
+}
+
+void bpf_capture_sample_waits_from(struct bpf_capture *capture, uint64_t time)
+{
+    capture->controls.samples_waits_from = time;
+    send_controls(capture);
+}
+
+bool bpf_capture_hook_switches(struct bpf_capture *capture)
+{
+    bpf_capture_sample_waits_from(capture, UINT64_MAX);
+    if (bpf_program__autoload(capture->on_switch))
+        capture->waking_hook = bpf_program__attach_trace(capture->after_switch);
+    if (capture->waking_hook)
+        capture->switch_hook = bpf_program__attach_trace(capture->on_switch);
+    return capture->switch_hook;
+}
+
+uint64_t bpf_capture_unhook_switches(struct bpf_capture *capture)
+{
+    bpf_link__destroy(capture->switch_hook);
+    capture->switch_hook = NULL;
+    uint64_t lost = 0;
+    bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(capture->object, ".data.lost"),
+                        &(uint32_t){0}, &lost);
+    return lost;
+}
+
+double bpf_capture_collect(struct bpf_capture *capture, struct pipeline *pipeline,
+                           void (*take_waking)(void *context, const void *waking, size_t size),
+                           void *context)
 {
     const char *data = (const char *)capture->producer_position + getpagesize();
     uint64_t end = __atomic_load_n(capture->producer_position, __ATOMIC_ACQUIRE);
+    double used = (double)(end - capture->position) / (double)capture->ring_size;
     note_if_full(capture, capture->position);
     while (capture->position < end) {
         const char *record = data + (capture->position & (capture->ring_size - 1));
@@ -340,12 +405,15 @@ void bpf_capture_collect(struct bpf_capture *capture, struct pipeline *pipeline)
             sched_yield();
         capture->position += BPF_RINGBUF_HDR_SZ + ROUND_UP(size, sizeof(uint64_t));
         const struct captured_thread *thread = (const void *)(record + BPF_RINGBUF_HDR_SZ);
-        if (thread->zero)
+        if (thread->zero == CAPTURE_WAKING)
+            take_waking(context, thread, size);
+        else if (thread->zero)
             PIPELINE_ADD(pipeline, .kind = CAPTURED_PYTHON_PIECE, .piece = thread,
                          .piece_size = size);
         else if (thread->cpu < capture->queues.count)
             vec_push(&capture->queues.items[thread->cpu].captures, thread);
     }
+    return used;
 }
 
 /* Moves to the latest capture that is no later than `time`, if there is one. */
@@ -374,11 +442,12 @@ static void unpack(const struct captured_thread *thread, struct user_state *stat
     state->has_python = true;
 }
 
-enum capture_result bpf_capture_find(struct bpf_capture *capture, struct record_origin sample,
-                                     bool is_traced, struct user_state *state,
-                                     struct thread_clock *clock)
+enum capture_result bpf_capture_find(struct bpf_capture *capture, struct raw_sample *raw,
+                                     enum capture_cause cause, struct user_state *state)
 {
-    struct cpu_queue *queue = &capture->queues.items[sample.cpu % capture->queues.count];
+    struct record_origin sample = raw->origin;
+    size_t place = sample.cpu + (cause == CAUSED_BY_WAKING ? capture->cpus : 0);
+    struct cpu_queue *queue = &capture->queues.items[place % capture->queues.count];
     advance(queue, sample.time);
     if (sample.tid <= 0)
         return CAPTURE_NO_USER_MODE;
@@ -392,13 +461,15 @@ enum capture_result bpf_capture_find(struct bpf_capture *capture, struct record_
      * periods. But while the ring is full, an event that asks again may be at a later hit.
      */
     if (thread->time == queue->served_time && sample.event == queue->served_event &&
-        !(is_traced && thread->time > capture->full_at))
+        !(cause == CAUSED_BY_TRACEPOINT && thread->time > capture->full_at))
         return CAPTURE_NO_ROOM;
     queue->served_time = thread->time;
     queue->served_event = sample.event;
+    raw->captured_at = thread->time;
+    raw->halvings = thread->halvings;
     if (thread->result == CAPTURE_WHOLE) {
         unpack(thread, state);
-        *clock =
+        raw->clock =
             (struct thread_clock){.cpu_time = thread->cpu_time, .read_at = thread->clock_read_at};
     }
     return thread->result;
@@ -439,8 +510,10 @@ bool bpf_capture_was_crowded(const struct bpf_capture *capture)
     return capture->most_used + 2 * CAPTURE_STACK_LIMIT > capture->ring_size;
 }
 
-void bpf_capture_list_sleepers(struct bpf_capture *capture, struct buffer *sleepers)
+void bpf_capture_list_sleepers(struct bpf_capture *capture, uint64_t until, struct buffer *sleepers)
 {
+    capture->controls.lists_until = until;
+    send_controls(capture);
     struct bpf_link *link = bpf_program__attach_iter(capture->list_sleepers, NULL);
     if (libbpf_get_error(link))
         return;

@@ -8,7 +8,7 @@
 struct bpf_capture;
 
 struct bpf_capture_needs {
-    bool samples, tracepoints, probes, sleepers; /* the programs to load */
+    bool samples, tracepoints, probes, sleepers, switches; /* the programs to load */
     /* Without any of these ids, every task of the machine is followed. */
     u32_vec processes, threads;
     bool follows_descendants, takes_waits;
@@ -35,27 +35,45 @@ void bpf_capture_set_python_epoch(struct bpf_capture *capture, uint32_t epoch);
 /* If this executable holds an interpreter, even its unseen processes get Python frames. */
 void bpf_capture_expect(struct bpf_capture *capture, const char *path);
 
-/* Call it after reading the kernel's rings: it then has the capture for every sample read. */
-void bpf_capture_collect(struct bpf_capture *capture, struct pipeline *pipeline);
+/* Keeps one in two to this power of the samples that come at a rate: see overload.h. */
+void bpf_capture_set_halvings(struct bpf_capture *capture, uint32_t halvings);
+
+/* Starts timing the targets' waits: see wakings.h. False if this kernel does not allow it. */
+bool bpf_capture_hook_switches(struct bpf_capture *capture);
+void bpf_capture_sample_waits_from(struct bpf_capture *capture, uint64_t time);
+/* Returns how many wakings have found no room in the ring. */
+uint64_t bpf_capture_unhook_switches(struct bpf_capture *capture);
+
 /*
- * Ask in order of time. `is_traced` is true for a tracepoint's sample. CAPTURE_WHOLE sets
- * `clock` and `state`, which lasts until the release.
+ * Call it after reading the kernel's rings: it then has the capture for every sample read. Each
+ * struct captured_waking goes to `take_waking`. Returns the share of the ring that is in use.
  */
-enum capture_result bpf_capture_find(struct bpf_capture *capture, struct record_origin sample,
-                                     bool is_traced, struct user_state *state,
-                                     struct thread_clock *clock);
+double bpf_capture_collect(struct bpf_capture *capture, struct pipeline *pipeline,
+                           void (*take_waking)(void *context, const void *waking, size_t size),
+                           void *context);
+enum capture_cause { CAUSED_BY_EVENT, CAUSED_BY_TRACEPOINT, CAUSED_BY_WAKING };
+/*
+ * Ask in order of time. Any capture sets the sample's `halvings` and `captured_at`. CAPTURE_WHOLE
+ * also sets its clock, and `state`, which lasts until the release.
+ */
+enum capture_result bpf_capture_find(struct bpf_capture *capture, struct raw_sample *raw,
+                                     enum capture_cause cause, struct user_state *state);
 /* Frees the ring, keeping what samples after `time` may still need. */
 void bpf_capture_release(struct bpf_capture *capture, uint64_t time);
 
 /* True if the ring has ever had too little room for the largest capture. */
 bool bpf_capture_was_crowded(const struct bpf_capture *capture);
 
-/* Appends a struct sleeping_thread for each followed thread that is off the CPU. */
-void bpf_capture_list_sleepers(struct bpf_capture *capture, struct buffer *sleepers);
+/*
+ * Appends a struct sleeping_thread for each followed thread that is off the CPU. If `until` is not
+ * 0, only for the timed waits that began by then, and once for each.
+ */
+void bpf_capture_list_sleepers(struct bpf_capture *capture, uint64_t until,
+                               struct buffer *sleepers);
 
-/* sleepers.c: a thread that is asleep when a recording begins makes no context switch that shows
- * its stack. */
+/* sleepers.c: the stacks of waits that no sample shows, as that of a thread that is asleep when a
+ * recording begins. */
 
-/* Starts charging each such thread to the off-CPU `event`. The event must be enabled already. */
+/* Starts charging each listed thread to the off-CPU `event`. The event must be enabled already. */
 void charge_sleepers(struct bpf_capture *bpf, struct pipeline *pipeline,
-                     const struct record_options *options, uint32_t event);
+                     const struct record_options *options, uint32_t event, uint64_t until);

@@ -77,29 +77,34 @@ static void take_user_chain(struct user_state *state, struct perfdata_array chai
     }
 }
 
-/* False if the thread has no user side. */
-static bool find_user_state(struct kernel_records *records, const struct perfdata_payload *payload,
-                            struct raw_sample *raw, struct user_state *state)
+/* Both are false if the thread has no user side. */
+static bool find_capture(struct kernel_records *records, enum capture_cause cause,
+                         struct raw_sample *raw, struct user_state *state)
 {
-    if (payload->registers.count) {
-        state->registers = registers_from_perf(arch_of(HOST_MACHINE), PERF_UNWIND_REGISTERS,
-                                               payload->registers.data);
-        state->stacks[0] = (struct stack_copy){.address = state->registers.values[REGISTER_SP],
-                                               .bytes = payload->stack.data,
-                                               .size = payload->stack.count};
-        take_user_chain(state, payload->chain);
-        return true;
-    }
     struct bpf_capture *bpf = records->session->bpf;
     enum capture_result result =
-        bpf ? bpf_capture_find(bpf, raw->origin, payload->raw.count, state, &raw->clock)
-            : CAPTURE_NO_USER_MODE;
+        bpf ? bpf_capture_find(bpf, raw, cause, state) : CAPTURE_NO_USER_MODE;
     if (result == CAPTURE_NO_ROOM) {
         records->without_stacks++;
         if ((raw->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
             registers_set(&state->registers, REGISTER_PC, raw->ip);
     }
     return result != CAPTURE_NO_USER_MODE;
+}
+
+static bool find_user_state(struct kernel_records *records, const struct perfdata_payload *payload,
+                            struct raw_sample *raw, struct user_state *state)
+{
+    if (!payload->registers.count)
+        return find_capture(records, payload->raw.count ? CAUSED_BY_TRACEPOINT : CAUSED_BY_EVENT,
+                            raw, state);
+    state->registers =
+        registers_from_perf(arch_of(HOST_MACHINE), PERF_UNWIND_REGISTERS, payload->registers.data);
+    state->stacks[0] = (struct stack_copy){.address = state->registers.values[REGISTER_SP],
+                                           .bytes = payload->stack.data,
+                                           .size = payload->stack.count};
+    take_user_chain(state, payload->chain);
+    return true;
 }
 
 static uint32_t pass_of(const struct kernel_records *records, uint64_t id)
@@ -177,7 +182,9 @@ static void take_sample(struct kernel_records *records, const struct perfdata_re
     struct perfdata_sample sample = {0};
     if (event == NO_EVENT || !succeeds(sample_decode(&records->layout, record, event, &sample)))
         return;
-    if (is_repeat(records, &sample.origin))
+    bool is_wait = event == records->session->plan->off_cpu;
+    if (is_repeat(records, &sample.origin) ||
+        (is_wait && wakings_cover(&records->wakings, sample.origin.time)))
         return;
     const struct perfdata_payload *payload = &sample.payload;
     struct raw_sample raw = {
@@ -200,8 +207,38 @@ static void take_sample(struct kernel_records *records, const struct perfdata_re
     take_kernel_frames(&raw, payload->chain);
     struct user_state state = {0};
     raw.user = find_user_state(records, payload, &raw, &state) ? &state : NULL;
-    raw.starts_wait = event == records->session->plan->off_cpu;
+    raw.starts_wait = is_wait;
+    if (is_wait)
+        wakings_note_sample(&records->wakings, &raw);
+    raw.details.period <<= raw.halvings;
+    records->sampled_ns += is_tick && !event ? raw.details.period - sample.period : 0;
     pipeline_add_sample(records->pipeline, &raw);
+}
+
+static void take_waking(struct kernel_records *records, const struct captured_waking *waking,
+                        size_t size)
+{
+    if (!wakings_cover(&records->wakings, waking->time))
+        return;
+    struct raw_sample raw = {.origin = {.event = records->session->plan->off_cpu,
+                                        .pid = (int32_t)waking->pid,
+                                        .tid = (int32_t)waking->tid,
+                                        .cpu = waking->cpu,
+                                        .time = waking->time},
+                             .details.period = waking->waited,
+                             .misc = PERF_RECORD_MISC_KERNEL};
+    struct user_state state = {0};
+    if (!waking->waited || !find_capture(records, CAUSED_BY_WAKING, &raw, &state)) {
+        PIPELINE_ADD(records->pipeline, .kind = CAPTURED_SWITCH_IN, .origin = raw.origin);
+        return;
+    }
+    raw.user = &state;
+    raw.clock = (struct thread_clock){0};
+    size -= offsetof(struct captured_waking, kernel_frames);
+    wakings_take_frames(&records->wakings, waking->kernel_frames, size / sizeof(uint64_t), &raw);
+    pipeline_add_ended_wait(records->pipeline, &raw,
+                            (struct ended_wait){.was_preempted = waking->was_preempted,
+                                                .is_sampled = waking->is_sampled});
 }
 
 static void take_mapping(struct pipeline *pipeline, struct record_origin origin,
@@ -328,6 +365,9 @@ static void take_record(struct kernel_records *records, const struct perfdata_re
             keep_switch(records, record, origin);
         if (records->session->plan->off_cpu == NO_OFF_CPU)
             break;
+        if (wakings_cover(&records->wakings, origin.time))
+            break;
+        wakings_note_switch(&records->wakings, origin);
         if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
             PIPELINE_ADD(pipeline, .kind = CAPTURED_SWITCH_OUT, .origin = origin,
                          .was_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
@@ -342,14 +382,29 @@ static void take_record(struct kernel_records *records, const struct perfdata_re
     }
 }
 
-static void enqueue(struct kernel_records *records, const struct perf_event_header *header,
-                    bool is_tracking)
+static void enqueue(struct kernel_records *records, struct queued_record queued, const void *bytes)
+{
+    queued.offset = records->bytes.size;
+    vec_push(&records->queue, queued);
+    buffer_add(&records->bytes, bytes, queued.size);
+}
+
+static void enqueue_record(struct kernel_records *records, const struct perf_event_header *header,
+                           bool is_tracking)
 {
     struct perfdata_record record = record_at((const uint8_t *)header, false, 0);
-    vec_push(&records->queue, (struct queued_record){.time = record_time(&records->layout, &record),
-                                                     .offset = records->bytes.size,
-                                                     .is_tracking = is_tracking});
-    buffer_add(&records->bytes, header, header->size);
+    enqueue(records,
+            (struct queued_record){.time = record_time(&records->layout, &record),
+                                   .size = header->size,
+                                   .origin = is_tracking ? QUEUED_TRACKING : QUEUED_SAMPLING},
+            header);
+}
+
+static void enqueue_waking(void *records, const void *waking, size_t size)
+{
+    uint64_t time = ((const struct captured_waking *)waking)->time;
+    enqueue(records, (struct queued_record){.time = time, .size = size, .origin = QUEUED_WAKING},
+            waking);
 }
 
 static void keep_from(struct kernel_records *records, size_t first)
@@ -359,8 +414,7 @@ static void keep_from(struct kernel_records *records, size_t first)
     records->bytes = records->spare;
     records->bytes.size = records->queue.count = 0;
     for (size_t i = first; i < count; i++)
-        enqueue(records, (const void *)(old.data + records->queue.items[i].offset),
-                records->queue.items[i].is_tracking);
+        enqueue(records, records->queue.items[i], old.data + records->queue.items[i].offset);
     records->spare = old;
 }
 
@@ -393,24 +447,31 @@ void kernel_records_pass(struct kernel_records *records)
         size_t before = records->bytes.size;
         for (const struct perf_event_header *header;
              ring->fd >= 0 && (header = perf_ring_next(&ring->ring));)
-            enqueue(records, header, ring_kind_at(i) == RING_TRACKING);
+            enqueue_record(records, header, ring_kind_at(i) == RING_TRACKING);
         if (records->bytes.size > before)
             ring->latest_batch = records->bytes.size - before;
     }
     struct bpf_capture *bpf = records->session->bpf;
-    if (bpf)
-        bpf_capture_collect(bpf, records->pipeline);
+    double use = bpf ? bpf_capture_collect(bpf, records->pipeline, enqueue_waking, records) : 0;
     vec_sort(&records->queue, compare_two_u64);
     kernel_records_follow_interpreters(records);
     size_t done = 0;
     for (; done < records->queue.count && records->queue.items[done].time <= start; done++) {
         const struct queued_record *queued = &records->queue.items[done];
-        struct perfdata_record record =
-            record_at((const uint8_t *)records->bytes.data + queued->offset, false, 0);
-        take_record(records, &record, queued->is_tracking);
+        const void *bytes = records->bytes.data + queued->offset;
+        if (queued->origin == QUEUED_WAKING) {
+            take_waking(records, bytes, queued->size);
+        } else {
+            struct perfdata_record record = record_at(bytes, false, 0);
+            take_record(records, &record, queued->origin == QUEUED_TRACKING);
+        }
         kernel_records_follow_interpreters(records);
     }
     keep_from(records, done);
-    if (bpf)
-        bpf_capture_release(bpf, start);
+    records->handed_until = start;
+    if (!bpf)
+        return;
+    bpf_capture_release(bpf, start);
+    bpf_capture_set_halvings(bpf,
+                             overload_note_pass(&records->overload, start, monotonic_ns(), use));
 }

@@ -9,12 +9,18 @@
 
 #include "perfdata/file.h"
 #include "record/kernel/followed_threads.h"
-#include "record/kernel/perf_session.h"
+#include "record/kernel/overload.h"
+#include "record/kernel/wakings.h"
 
 struct queued_record {
     uint64_t time;
     uint64_t offset; /* in `bytes` */
-    bool is_tracking;
+    uint32_t size;
+    enum {
+        QUEUED_SAMPLING,
+        QUEUED_TRACKING,
+        QUEUED_WAKING
+    } origin; /* the last is from BPF's ring */
 };
 
 /* Set the first two members, zero the rest, and describe. */
@@ -25,6 +31,9 @@ struct kernel_records {
     struct perfdata_file layout;
     struct map pass_of_id; /* for the events of single threads */
     struct followed_threads threads;
+    struct wakings wakings;
+    struct overload overload;
+    uint64_t handed_until;
     bool awaits_exec;    /* until then, a CPU's timer only finds corecut's own code */
     bool table_was_full; /* BPF's table of interpreters */
     VEC(struct queued_record) queue;

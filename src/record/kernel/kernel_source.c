@@ -88,6 +88,7 @@ static struct error *load_bpf(struct kernel_source *kernel)
     targets_list_processes(options, kernel->child->pid, &processes);
     struct bpf_capture_needs needs = {
         .sleepers = options->off_cpu && (!record_follows_command(options) || options->delay_ns),
+        .switches = wakings_suit(options),
         .probes = has_probes(&kernel->source.tracing_data),
         .processes = processes,
         .threads = options->tids,
@@ -245,7 +246,7 @@ static void end_delay(struct capture_source *source)
     bool has_run = !record_follows_command(kernel->options) || kernel->options->delay_ns;
     if (kernel->options->off_cpu && kernel->session.bpf && has_run)
         charge_sleepers(kernel->session.bpf, kernel->records.pipeline, kernel->options,
-                        kernel->plan.off_cpu);
+                        kernel->plan.off_cpu, 0);
 }
 
 /* Waits that begin in a pause may outlast it, so with those the events run on. */
@@ -354,6 +355,8 @@ static struct error *poll_rings(struct capture_source *source, uint64_t timeout_
     if (kernel->session.bpf)
         bpf_capture_set_python_epoch(kernel->session.bpf, source->python_epoch);
     kernel_records_pass(&kernel->records);
+    wakings_attend(&kernel->records.wakings, &kernel->session, kernel->records.pipeline,
+                   kernel->records.handed_until);
     if (kernel->must_switch_on_again)
         switch_on_again(kernel);
     check_scope(kernel);
@@ -414,7 +417,16 @@ static struct error *stop(struct capture_source *source)
     perf_session_switch(&kernel->session, ROLE_SAMPLING, false);
     perf_session_switch(&kernel->session, ROLE_COUNTING, false);
     kernel_records_pass(records);
+    if (records->wakings.since) {
+        wakings_stop(&records->wakings, &kernel->session, records->pipeline, records->handed_until);
+        kernel_records_pass(records);
+    }
     take_totals(kernel);
+    if (records->overload.most_halvings)
+        observer_note(kernel->options->observer,
+                      "corecut could not keep up, so at times it kept only one sample in %u, with "
+                      "as much more weight; a lower -F avoids that",
+                      1U << records->overload.most_halvings);
     /* The few that miss their capture for other reasons are counted among the truncated. */
     if (records->without_stacks && bpf_capture_was_crowded(kernel->session.bpf))
         observer_note(kernel->options->observer,

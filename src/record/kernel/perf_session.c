@@ -78,7 +78,8 @@ static struct error *open_events_on_cpu(struct perf_session *session, struct per
     for (uint32_t index = 0; index < sampled_event_count(session->plan); index++) {
         struct event_spec *event = event_at(session, index);
         leader_fd = event->leader == index ? -1 : leader_fd;
-        if (!event_runs_on(event, target.cpu) || has_cpu_timers(session, index))
+        if (!event_runs_on(event, target.cpu) || has_cpu_timers(session, index) ||
+            index + 1 == session->retired_plus_one)
             continue;
         target.group_fd = leader_fd;
         TRY(open_one(session, event, target, (struct open_event){.event = index, .ring = ring}));
@@ -342,6 +343,16 @@ void perf_session_adopt(struct perf_session *session, const u32_vec *tids)
         if (opened->role < ROLE_SPARE && session->is_on[opened->role])
             switch_event(opened, true);
     }
+}
+
+void perf_session_retire(struct perf_session *session, uint32_t event)
+{
+    session->retired_plus_one = event + 1;
+    vec_for_each (opened, &session->opened)
+        if (opened->role == ROLE_SAMPLING && opened->event == event) {
+            opened->role = ROLE_RETIRED;
+            switch_event(opened, false);
+        }
 }
 
 void perf_session_use_spares(struct perf_session *session)

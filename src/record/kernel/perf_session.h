@@ -42,7 +42,8 @@ struct perf_session {
     VEC(struct session_ring) rings; /* by the place of the CPU, and then by kind */
     uint32_t pass, last_attaching_pass;
     bool is_on[ROLE_SPARE];
-    bool is_past_exec; /* so no event waits for that to start it */
+    bool is_past_exec;         /* so no event waits for that to start it */
+    uint32_t retired_plus_one; /* see perf_session_retire */
 };
 
 struct kernel_totals {
@@ -57,6 +58,8 @@ void perf_session_deinit(struct perf_session *session);
 void perf_session_switch(struct perf_session *session, enum event_role role, bool on);
 /* Opens and starts events on threads that may have none. Their CPU time is not counted. */
 void perf_session_adopt(struct perf_session *session, const u32_vec *tids);
+/* Turns one of the sampled events off for good. */
+void perf_session_retire(struct perf_session *session, uint32_t event);
 /* Hands over from the groups' timers to the spare ones. */
 void perf_session_use_spares(struct perf_session *session);
 

@@ -28,7 +28,7 @@ static bool ran_last_on(const u32_vec *cpus, uint32_t tid)
     return proc_read_stat((pid_t)tid, (pid_t)tid, &status) && u32_vec_contains(cpus, status.cpu);
 }
 
-/* Should the thread wake meanwhile, that is earlier than the time given here and cancels this. */
+/* Should the thread wake meanwhile, the record of that ends this wait, or replaces its stack. */
 static void charge(struct pipeline *pipeline, const struct sleeping_thread *thread, uint32_t event,
                    char stack[CAPTURE_STACK_LIMIT])
 {
@@ -43,7 +43,7 @@ static void charge(struct pipeline *pipeline, const struct sleeping_thread *thre
                                       .origin = {.event = event,
                                                  .pid = pid,
                                                  .tid = (int32_t)thread->tid,
-                                                 .time = monotonic_ns()},
+                                                 .time = thread->since ?: monotonic_ns()},
                                       .misc = PERF_RECORD_MISC_KERNEL,
                                       .ip = thread->kernel_frames[0],
                                       .kernel_frames = thread->kernel_frames,
@@ -55,16 +55,17 @@ static void charge(struct pipeline *pipeline, const struct sleeping_thread *thre
 }
 
 void charge_sleepers(struct bpf_capture *bpf, struct pipeline *pipeline,
-                     const struct record_options *options, uint32_t event)
+                     const struct record_options *options, uint32_t event, uint64_t until)
 {
     SCOPED(map_deinit) struct map targets = {0};
     SCOPED(vec_deinit) u32_vec cpus = {0};
     SCOPED(buffer_deinit) struct buffer list = {0};
     SCOPED_FREE char *stack = xmalloc(CAPTURE_STACK_LIMIT);
-    bool takes_all = !record_attaches(options) && !options->cgroups;
-    find_targets(options, &targets);
+    bool takes_all = until || (!record_attaches(options) && !options->cgroups);
+    if (!takes_all)
+        find_targets(options, &targets);
     error_destroy(cpus_choose(options->cpus, &cpus));
-    bpf_capture_list_sleepers(bpf, &list);
+    bpf_capture_list_sleepers(bpf, until, &list);
     struct sleeping_thread *threads = (void *)list.data;
     size_t count = list.size / sizeof *threads;
     if (count)

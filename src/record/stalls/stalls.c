@@ -48,6 +48,7 @@ void stalls_take_tick(struct segment_writer *writer, struct traced_thread *threa
 {
     uint64_t period =
         cpu_time_of(&writer->file.events[sample->origin.event].attr, sample->details.period);
+    period >>= sample->halvings; /* what was left out by chance proves nothing */
     if (period)
         take(writer, thread, step,
              &(struct stall_sample){.state = STALL_COMPUTES,
