@@ -73,18 +73,22 @@ SCENES = {
     "plain_leaving": ("shared", f"$record --method perf -- {LEAVING}", True),
 }
 # The hook on context switches meets the neighbour too, which then has a twin to take turns with.
+# The rate is low, or on a busy host the emulated CPU would do little but take ticks.
 SWITCHING = """
     rm -f /tmp/input; mkfifo /tmp/input
     private_name /tmp/private_file.py & twin=$!
     kill -STOP $neighbour $twin
     echo 0 > /sys/kernel/tracing/tracing_on
-    $record --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err & recorder=$!
+    $record -F 99 --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err & recorder=$!
     exec 3>/tmp/input
     until grep -q 'are sampled' waits.err; do sleep 0.2; done
     echo 1 > /sys/kernel/tracing/tracing_on
     kill -CONT $neighbour $twin
     echo >&3
     until [ -s waits.txt ]; do sleep 0.2; done
+    ticks() { cut -d' ' -f14 /proc/$neighbour/stat; }
+    enough=$(($(ticks) + 60))
+    until [ $(ticks) -gt $enough ]; do sleep 0.2; done
     exec 3>&-
     wait $recorder
     kill $twin

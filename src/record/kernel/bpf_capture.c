@@ -49,6 +49,8 @@ struct bpf_capture {
     struct map examined_programs;     /* a set */
     struct map tracepoint_fds;        /* by the tracepoint's id */
     struct capture_controls controls; /* as the programs have them */
+    uint64_t halvings_since;
+    uint32_t earlier_halvings;
     /* The kernel maps the data twice in a row, so no record wraps. */
     size_t ring_size;
     uint64_t *consumer_position;
@@ -344,22 +346,22 @@ static void send_controls(const struct bpf_capture *capture)
                         &(uint32_t){0}, &capture->controls, BPF_ANY);
 }
 
-static void set_control(struct bpf_capture *capture, uint32_t *control, uint32_t value)
-{
-    if (*control == value)
-        return;
-    *control = value;
-    send_controls(capture);
-}
-
 void bpf_capture_set_python_epoch(struct bpf_capture *capture, uint32_t epoch)
 {
-    set_control(capture, &capture->controls.python_epoch, epoch);
+    if (epoch == capture->controls.python_epoch)
+        return;
+    capture->controls.python_epoch = epoch;
+    send_controls(capture);
 }
 
 void bpf_capture_set_halvings(struct bpf_capture *capture, uint32_t halvings)
 {
-    set_control(capture, &capture->controls.halvings, halvings);
+    if (halvings == capture->controls.halvings)
+        return;
+    capture->earlier_halvings = capture->controls.halvings;
+    capture->controls.halvings = halvings;
+    send_controls(capture);
+    capture->halvings_since = monotonic_ns();
 }
 
 void bpf_capture_sample_waits_from(struct bpf_capture *capture, uint64_t time)
@@ -449,6 +451,10 @@ enum capture_result bpf_capture_find(struct bpf_capture *capture, struct raw_sam
     size_t place = sample.cpu + (cause == CAUSED_BY_WAKING ? capture->cpus : 0);
     struct cpu_queue *queue = &capture->queues.items[place % capture->queues.count];
     advance(queue, sample.time);
+    /* Samples without a capture were thinned too, as the idle task's and those of a full ring. */
+    if (cause == CAUSED_BY_EVENT && raw->details.period > 1)
+        raw->halvings = sample.time < capture->halvings_since ? capture->earlier_halvings
+                                                              : capture->controls.halvings;
     if (sample.tid <= 0)
         return CAPTURE_NO_USER_MODE;
     if (queue->next == queue->captures.count)

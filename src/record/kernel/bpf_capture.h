@@ -53,8 +53,8 @@ double bpf_capture_collect(struct bpf_capture *capture, struct pipeline *pipelin
                            void *context);
 enum capture_cause { CAUSED_BY_EVENT, CAUSED_BY_TRACEPOINT, CAUSED_BY_WAKING };
 /*
- * Ask in order of time. Any capture sets the sample's `halvings` and `captured_at`. CAPTURE_WHOLE
- * also sets its clock, and `state`, which lasts until the release.
+ * Ask in order of time. Sets the sample's `halvings`, and with any capture its `captured_at`.
+ * CAPTURE_WHOLE also sets its clock, and `state`, which lasts until the release.
  */
 enum capture_result bpf_capture_find(struct bpf_capture *capture, struct raw_sample *raw,
                                      enum capture_cause cause, struct user_state *state);

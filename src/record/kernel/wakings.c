@@ -75,8 +75,7 @@ void wakings_stop(struct wakings *wakings, struct perf_session *session, struct 
             .origin = {.event = session->plan->off_cpu, .time = MAX(time, wakings->since)});
 }
 
-/* The first frame in the scheduler is the function that switches, whose caller a sample starts at.
- */
+/* The scheduler's first frame is the function that switches. A sample starts at its caller. */
 void wakings_take_frames(const struct wakings *wakings, const uint64_t *frames, size_t count,
                          struct raw_sample *sample)
 {
