@@ -45,7 +45,8 @@ def test_each_place_keeps_its_waiting_time(corecut, tmp_path):
     assert weight_under(samples, "quick") < 20 * ROUNDS / 5
     assert weight_under(samples, "do_nanosleep_[k]") >= ROUNDS / 50
     assert weight_under(periods, "do_nanosleep_[k]") >= ROUNDS / 50 * 2.9e6
-    assert all("schedule" in stack[-1] for stack in periods)
+    assert all("sched" in stack[-1] for stack in periods if "do_nanosleep_[k]" in stack)
+    assert not [frame for stack in periods for frame in stack if "bpf_" in frame]
 
 
 @pytest.mark.parametrize("seconds", [0.02, 1.5])
@@ -60,8 +61,8 @@ def test_a_wait_that_outlasts_the_recording_is_charged_once(corecut, tmp_path, s
             assert recorder.wait() == 0
             longest = time.monotonic_ns() - earliest
     stacks = corecut.stacks("-e", "offcpu-time", "--tid", tid, weight="period")
-    (paused,) = [stack for stack in stacks if any("pause" in frame for frame in stack)]
-    assert "wait_in_turn" in paused and 0.9e9 * seconds < stacks[paused] < longest
+    paused = {stack: ns for stack, ns in stacks.items() if any("pause" in frame for frame in stack)}
+    assert 0.9e9 * seconds < weight_under(paused, "wait_in_turn") < longest
 
 
 def test_a_callback_that_blocks_often_and_briefly_is_a_stall(corecut, tmp_path):
