@@ -79,7 +79,8 @@ SWITCHING = """
     private_name /tmp/private_file.py & twin=$!
     kill -STOP $neighbour $twin
     echo 0 > /sys/kernel/tracing/tracing_on
-    $record -F 99 --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err & recorder=$!
+    $record -F 99 --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err &
+    recorder=$!
     exec 3>/tmp/input
     until grep -q 'are sampled' waits.err; do sleep 0.2; done
     echo 1 > /sys/kernel/tracing/tracing_on

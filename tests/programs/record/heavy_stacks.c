@@ -1,6 +1,6 @@
 /*
- * heavy_stacks MILLISECONDS: computes for so much CPU time with a small stack, and then with a large
- * one. Prints the nanoseconds that each took.
+ * heavy_stacks MILLISECONDS: computes for so much CPU time with a small stack, and then with a
+ * large one. Prints the nanoseconds that each took.
  */
 #include <stdio.h>
 #include <stdlib.h>
