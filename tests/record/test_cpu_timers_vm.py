@@ -79,10 +79,11 @@ SWITCHING = """
     private_name /tmp/private_file.py & twin=$!
     kill -STOP $neighbour $twin
     echo 0 > /sys/kernel/tracing/tracing_on
-    $record -F 99 --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err &
+    # An open for writing alone would block, and the SIGCHLD for a stopped child would end it.
+    exec 3<>/tmp/input
+    $record -F 99 --off-cpu -- /programs/rapid_waits 51 </tmp/input >waits.txt 2>waits.err 3>&- &
     recorder=$!
-    exec 3>/tmp/input
-    until grep -q 'are sampled' waits.err; do sleep 0.2; done
+    until grep -qs 'are sampled' waits.err; do sleep 0.2; done
     echo 1 > /sys/kernel/tracing/tracing_on
     kill -CONT $neighbour $twin
     echo >&3
