@@ -424,8 +424,8 @@ static struct error *stop(struct capture_source *source)
     take_totals(kernel);
     if (records->overload.most_halvings)
         observer_note(kernel->options->observer,
-                      "corecut could not keep up, so at times it kept only one sample in %u, with "
-                      "as much more weight; a lower -F avoids that",
+                      "the recorder could not keep up, so at times it kept only one sample in %u, "
+                      "with as much more weight; a lower -F avoids that",
                       1U << records->overload.most_halvings);
     /* The few that miss their capture for other reasons are counted among the truncated. */
     if (records->without_stacks && bpf_capture_was_crowded(kernel->session.bpf))
