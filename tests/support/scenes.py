@@ -113,10 +113,8 @@ def is_in_glibcs_read(inner):
 
 
 def is_in_stripped_read(inner):
-    """Without the C library's debug file, only read() itself has a name."""
-    return all(re.match(r"(libc\.so|ld-musl).*\+", frame) for frame in inner[2:]) and (
-        inner[1:2] in ([], ["read"], ["read@plt"])
-    )
+    """Without the C library's debug file, read() has a name at most."""
+    return all(re.match(r"read(@plt)?$|(libc\.so|ld-musl).*\+", frame) for frame in inner[1:])
 
 
 def assert_exact_chain(show, with_kernel, is_in_read=is_in_glibcs_read):

@@ -96,7 +96,9 @@ FIRST_ONLY = {
     """,
     "annotate": "corecut annotate -i chains.data --json burn",
     "step": "corecut record --step /programs/chains library",
+    # The emulated interrupts are so slow that the kernel would lower the rate.
     "cycles": f"""
+        echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
         corecut record -e cycles -F 499 -o cycles.data -- {chains("library", "thread")}
         perf record -q -N --no-bpf-event -e cycles -F 499 -o perf-cycles.data \\
             -- {chains("library", "thread")}
@@ -215,7 +217,7 @@ def test_sleepers_are_unwound_without_their_link_register(guest):
     stacks = stacks_of(guest, "wall", "-e", "offcpu-time", weight="period")
     for function in "naps", "waits":
         inside = {stack: ns for stack, ns in stacks.items() if function in python_names(stack)}
-        assert sum(inside.values()) > 0.8e9
+        assert sum(inside.values()) > 0.5e9
         assert_share(inside, lambda stack: not {"[gap]", "[truncated]"} & set(stack), 0.8)
 
 

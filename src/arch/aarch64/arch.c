@@ -7,6 +7,7 @@
 enum { STEP = A64_INSTRUCTION_SIZE };
 enum { CALL_EXIT = 93, CALL_RT_SIGRETURN = 139, CALL_CLONE = 220, CALL_CLONE3 = 435 };
 
+#define NOP 0xd503201fU
 #define BTI_C 0xd503245fU
 #define MOVE_X19_TO_X0 0xaa1303e0U
 
@@ -81,7 +82,10 @@ static bool makes_call(const struct elf_file *file, uint64_t address, uint32_t n
 /* glibc's __startcontext, and musl's __clone. */
 static bool is_context_end(const struct elf_file *file, uint64_t address)
 {
-    return (a64_word_at(file, address) == MOVE_X19_TO_X0 && !follows_call(file, address)) ||
+    uint32_t first = a64_word_at(file, address);
+    uint64_t padding = first == NOP || first == BTI_C ? STEP : 0;
+    return (a64_word_at(file, address + padding) == MOVE_X19_TO_X0 &&
+            !follows_call(file, address)) ||
            makes_call(file, address, CALL_EXIT);
 }
 

@@ -92,6 +92,8 @@ static void add(struct code_path *path, uint32_t word, struct value addend, unsi
     struct value sum = {0};
     if (BIT(word, 31) && addend.kind == SUM && addend.base == BASE_ZERO)
         sum = value_plus(path->registers[FIRST_SOURCE(word)], BIT(word, 30) ? -amount : amount);
+    if (BIT(word, 31) && addend.kind == SUM && addend.base == BASE_ZERO && !amount)
+        sum = path->registers[FIRST_SOURCE(word)]; /* a mov to or from SP */
     (BIT(word, 29) ? put : path_set)(path, DESTINATION(word), sum);
 }
 

@@ -62,18 +62,26 @@ static bool has_left_handler(pid_t tid, const uint64_t *saved)
     return memmem(below + sizeof below - size, size, saved, A64_REGISTER_COUNT * sizeof *saved);
 }
 
-/* The result has taken its register. /proc has it still, but only shows it during a call. */
+/*
+ * The result has taken its register. The kernel still has the argument, but tells it only at a stop
+ * for a system call, so this stop passes for one of seccomp's for a moment.
+ */
 static bool find_first_argument(pid_t tid, struct thread_registers *registers)
 {
-    struct proc_call call;
-    int number = (int)registers->call;
-    if (!transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number))
+    enum { GET_SYSCALL_INFO = 0x420e };
+    struct {
+        uint64_t kind, pc, sp, number, first_argument;
+    } call;
+    siginfo_t stop;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop))
         return false;
-    bool is_read = !proc_read_call(tid, tid, &call) && call.number == number;
-    number = NO_CALL;
-    transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
+    siginfo_t disguise = stop;
+    disguise.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    bool is_read = !ptrace(PTRACE_SETSIGINFO, tid, NULL, &disguise) &&
+                   ptrace((int)GET_SYSCALL_INFO, tid, sizeof call, &call) >= (long)sizeof call;
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
     if (is_read)
-        registers->arguments[0] = call.arguments[0];
+        registers->arguments[0] = call.first_argument;
     return is_read;
 }
 
