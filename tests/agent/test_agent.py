@@ -8,7 +8,7 @@ import pytest
 
 from support.building import build
 from support.interpreters import need_python
-from support.needs import lacking
+from support.needs import PROGRAMS, lacking
 from support.recording import serving
 from support.running import Corecut
 from support.scenes import (
@@ -30,6 +30,7 @@ from support.unprivileged import (
 )
 
 REFUSED = ["perf_event_open"]
+NO_WAY = (*REFUSED, "ptrace")
 EITHER_WAY = pytest.mark.parametrize("refuse", [[], REFUSED], ids=["perf", "no-perf"])
 BURN = "import time\nwhile time.process_time() < {}: sum(range(9999))"
 
@@ -159,9 +160,17 @@ def test_each_refusal_ends_in_a_recording_and_one_line(corecut, obstacle):
     assert_share(corecut.stacks(), lambda stack: python_names(stack) == ["<module>"], 0.7)
 
 
+def test_a_static_program_is_held_for_its_samples_where_perf_events_are_refused(reader):
+    bare = PROGRAMS / "native_bare.S"
+    program = build("native_chains.c", reader.folder / "chains", bare, "-static", "-pthread")
+    result = run_unprivileged(reader.folder, "record", "--", program, "library", refuse=REFUSED)
+    assert "sampling with ptrace" in result.stderr
+    assert {stack[1] for stack in reader.stacks() if stack[-1] == "burn"} == {"_start"}
+
+
 def test_a_static_program_is_named_as_the_obstacle(reader):
     program = build("python/future.c", reader.folder / "static", "-O0", "-static")
-    result = run_unprivileged(reader.folder, "record", "--", program, refuse=REFUSED, status=1)
+    result = run_unprivileged(reader.folder, "record", "--", program, refuse=NO_WAY, status=1)
     assert len(result.stderr.splitlines()) == 1
     assert "statically linked" in result.stderr
     assert not (reader.folder / "perf.data").exists()
@@ -172,7 +181,7 @@ def test_a_scripts_static_interpreter_is_named_as_the_obstacle(reader):
     script = reader.folder / "script"
     script.write_text(f"#! {program} -x\n")
     script.chmod(0o755)
-    result = run_unprivileged(reader.folder, "record", "--", script, refuse=REFUSED, status=1)
+    result = run_unprivileged(reader.folder, "record", "--", script, refuse=NO_WAY, status=1)
     assert f"{program} is statically linked" in result.stderr
 
 

@@ -64,7 +64,12 @@ static void say_summary(const struct conversion *conversion, enum pgo_format for
         say("clang gains more if both builds have -fpseudo-probe-for-profiling");
     say_what_was_dropped(conversion);
     uint64_t floor = MAX(conversion->hot_floor, 1);
-    if (floor >= ENOUGH_RUNS)
+    /* One stack can hold many turns of a loop, and they say nothing of the rest of the run. */
+    if (floor >= ENOUGH_RUNS && samples < ENOUGH_RUNS)
+        say("too few samples: %" PRIu64
+            " cannot stand for a whole run; record longer, or add recordings with -i",
+            samples);
+    else if (floor >= ENOUGH_RUNS)
         say("enough samples: the hottest %d%% of the code has counts of %" PRIu64 " or more",
             HOT_PERCENT, floor);
     else

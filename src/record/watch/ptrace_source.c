@@ -70,23 +70,28 @@ static bool has_python(pid_t id)
     return support == PYTHON_SUPPORTED;
 }
 
+static bool lacks_perf_events(void)
+{
+    struct perf_event_attr trial = perf_clock_attr(NS_PER_MS);
+    SCOPED(scoped_close)
+    int fd = perf_event_try(&trial, (struct perf_target){.cpu = -1, .group_fd = -1});
+    return fd < 0;
+}
+
 /* Plain perf events disturb nothing, so they come first where they would show as much. */
 static bool is_needed(const struct record_options *options)
 {
     if (options->method || options->off_cpu || options->block)
         return true;
     if (!record_attaches(options))
-        return false;
+        return lacks_perf_events() && succeeds(pause_check(getpid()));
     SCOPED(vec_deinit) u32_vec ids = {0};
     targets_list_processes(options, 0, &ids);
     vec_append(&ids, options->tids.items, options->tids.count);
     vec_for_each (id, &ids)
         if (!options->no_stacks && has_python((pid_t)*id))
             return true;
-    struct perf_event_attr trial = perf_clock_attr(NS_PER_MS);
-    SCOPED(scoped_close)
-    int fd = perf_event_try(&trial, (struct perf_target){.cpu = -1, .group_fd = -1});
-    return fd < 0;
+    return lacks_perf_events();
 }
 
 /* Where Yama allows only ancestors to trace, this admits the recorder's other child too. */
