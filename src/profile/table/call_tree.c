@@ -180,12 +180,26 @@ static void hand_out_pieces(struct call_tree *tree, struct call_level *level)
         *child_slot(tree, child->place) = 0;
 }
 
+/* A node's runs lie all over the paths. The nearer one's path was fetched as the farther one's. */
+static ALWAYS_INLINE void prefetch_runs(const struct call_tree *tree, const struct call_node *node,
+                                        uint32_t at)
+{
+    enum { NEAR = 6, FAR = 2 * NEAR };
+    const struct path_run *near = &node->runs[MIN(at + NEAR, node->run_count - 1)];
+    const struct path_run *far = &node->runs[MIN(at + FAR, node->run_count - 1)];
+    __builtin_prefetch(&tree->paths.items[far->first]);
+    __builtin_prefetch(&tree->joints.items[far->first]);
+    __builtin_prefetch(&tree->before.items[far->first]);
+    __builtin_prefetch(tree->paths.items[near->first].places + near->depth);
+}
+
 static void split(struct call_tree *tree, const struct call_node *node, struct call_level *level)
 {
     level->nodes.count = tree->pieces.count = 0;
     level->own_period = level->own_samples = 0;
     level->chain_ends = false;
     for (uint32_t i = 0; i < node->run_count; i++) {
+        prefetch_runs(tree, node, i);
         for (struct path_run rest = node->runs[i]; rest.first < rest.end;) {
             struct path_run piece = {
                 .first = rest.first, .end = end_of_piece(tree, rest), .depth = rest.depth};
