@@ -13,7 +13,7 @@ from support.interpreters import need_python
 from support.running import CORECUT
 
 IN_PYTHON = Path(__file__).with_name("switching_work.py")
-RECORD: Command = [CORECUT, "record", "-N", "-e", "cpu-clock"]
+RECORD: Command = [CORECUT, "record", "-N", "-e", "cpu-clock", "-o", "perf.data"]
 TURNS = 3
 
 
