@@ -98,8 +98,10 @@ static void describe_machine(struct perf_reader *reader)
     const char *release = perfdata_feature_text(file, FEATURE_OSRELEASE);
     if (*release)
         binary_store_set_kernel_release(reader->store, release);
-    reader->stacks.dumps.arch =
-        file->swap ? NULL : arch_named(perfdata_feature_text(file, FEATURE_ARCH));
+    const struct arch *arch = arch_named(perfdata_feature_text(file, FEATURE_ARCH));
+    /* perf, as distributions build it, unwinds only for the processor that it runs on. */
+    bool is_left = reader->reading->options->policies.raw_stacks && arch != arch_named("");
+    reader->stacks.dumps.arch = file->swap || is_left ? NULL : arch;
     reader->stacks.branch_depth = perfdata_branch_depth(file);
     struct cursor clock = perfdata_feature(file, FEATURE_CLOCK_DATA);
     cursor_skip(&clock, offsetof(struct perfdata_clock_data, wall_ns));

@@ -294,10 +294,11 @@ static void tell_what_was_passed_over(const struct perf_reader *reader)
             name, reader->unprinted_traces);
     if (reader->stacks.dumps_passed_over)
         observer_note(observer,
-                      "%s: %" PRIu64
-                      " stack dumps were not unwound, as only those of x86-64 and AArch64 can "
+                      "%s: %" PRIu64 " stack dumps were not unwound, as only those of %s can "
                       "be; record with frame pointers",
-                      name, reader->stacks.dumps_passed_over);
+                      name, reader->stacks.dumps_passed_over,
+                      reader->reading->options->policies.raw_stacks ? "this processor"
+                                                                    : "x86-64 and AArch64");
 }
 
 struct error *perf_data_read(const struct reading *reading)
