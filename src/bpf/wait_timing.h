@@ -41,7 +41,12 @@ static __always_inline uint64_t length_of_wait(struct wait_timer *timer, uint64_
  */
 static __always_inline uint64_t weight_of_short_wait(struct wait_timer *timer, uint64_t waited)
 {
-    uint64_t stride = timer->stride ?: WAIT_STRIDE;
+    /* A thread starts anywhere in its first stride, or one that ends soon would never count. */
+    if (!timer->stride) {
+        timer->stride = WAIT_STRIDE * 3 / 2;
+        timer->strode = bpf_get_prandom_u32() % (WAIT_STRIDE * 3 / 2);
+    }
+    uint64_t stride = timer->stride;
     timer->strode += waited;
     if (timer->strode < stride)
         return 0;

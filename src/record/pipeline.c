@@ -260,7 +260,10 @@ void pipeline_add_ended_wait(struct pipeline *pipeline, const struct raw_sample 
     struct traced_thread *thread = thread_of(pipeline, sample->origin);
     struct blocked_stack *blocked = &thread->blocked;
     struct raw_sample start = *sample;
-    start.origin.time = MAX(sample->origin.time - sample->details.period, blocked->resumed_at);
+    start.origin.time -= sample->details.period;
+    /* A sampled wait keeps its whole weight, even if that is more than its thread's age. */
+    if (!wait.is_sampled)
+        start.origin.time = MAX(start.origin.time, blocked->resumed_at);
     start_wait(pipeline, &start);
     blocked->sample.was_preempted = wait.was_preempted;
     if (wait.is_sampled) {

@@ -49,6 +49,13 @@ def test_each_place_keeps_its_waiting_time(corecut, tmp_path):
     assert not [frame for stack in periods for frame in stack if "bpf_" in frame]
 
 
+def test_threads_that_end_within_a_stride_keep_their_waiting_time(corecut, tmp_path):
+    truth = int(record_sampled(tmp_path, rapid_waits(), "brief", 2000).split()[2])
+    periods = corecut.stacks("-e", "offcpu-time", weight="period")
+    # One thread in five is sampled, so the error is 4.6% at most.
+    assert weight_under(periods, "slow") == pytest.approx(truth, rel=0.3)
+
+
 @pytest.mark.parametrize("seconds", [0.02, 1.5])
 def test_a_wait_that_outlasts_the_recording_is_charged_once(corecut, tmp_path, seconds):
     with started(rapid_waits(), 0) as target:

@@ -2,11 +2,13 @@
  * rapid_waits ROUNDS: two threads wake each other until a line comes in. Then one of them waits in
  * three ways, and prints its id and the nanoseconds for which it was off the CPU in each. At last
  * it waits for good, and the process ends when its input does.
+ * rapid_waits brief ROUNDS: each round is one short wait in a new thread, as in a simple server.
  */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -15,6 +17,7 @@
 static sem_t asked, answered;
 static atomic_bool has_begun;
 static long rounds, delay;
+static bool is_brief;
 
 static long now(clockid_t clock)
 {
@@ -26,7 +29,7 @@ static long now(clockid_t clock)
 /* The time off the CPU since the last call. */
 static long lap(void)
 {
-    static long last;
+    static _Thread_local long last;
     long before = last;
     last = now(CLOCK_MONOTONIC) - now(CLOCK_THREAD_CPUTIME_ID);
     return last - before;
@@ -69,6 +72,13 @@ static long nap(void)
     return lap();
 }
 
+static void *wait_once(void *waited)
+{
+    lap();
+    *(long *)waited += slow();
+    return NULL;
+}
+
 static void *wait_in_turn(void *unused)
 {
     while (!has_begun)
@@ -76,6 +86,11 @@ static void *wait_in_turn(void *unused)
     long waited[3] = {0};
     lap();
     for (long round = 0; round < rounds; round++) {
+        pthread_t thread;
+        if (is_brief && !pthread_create(&thread, NULL, wait_once, &waited[1])) {
+            pthread_join(thread, NULL);
+            continue;
+        }
         waited[0] += quick();
         waited[1] += slow();
         waited[2] += round % 50 ? 0 : nap();
@@ -90,6 +105,7 @@ static void *wait_in_turn(void *unused)
 int main(int count, char **arguments)
 {
     rounds = strtol(arguments[count - 1], NULL, 10);
+    is_brief = count > 2;
     pthread_t thread;
     sem_init(&asked, 0, 0);
     sem_init(&answered, 0, 0);
