@@ -29,25 +29,29 @@ static uint64_t callee_at(struct walk *walk, const struct machine *machine, uint
 
 /*
  * The code tells the size of most frames. One that varies, as with alloca, ends where a call of
- * this very function returns.
+ * this very function returns. An earlier call may have left its mark too, so two such places tell
+ * nothing.
  */
 static void find_frame_pointer(struct walk *walk, struct position *position)
 {
     enum { LARGEST_SEARCH = 64 << 10 };
     struct machine *machine = &position->machine;
     struct code_stretch function;
-    uint64_t bias, sp = MACHINE_REGISTER(machine, sp);
+    uint64_t bias, found = 0, sp = MACHINE_REGISTER(machine, sp);
     walk_find_rule(walk, position, WITHOUT_FRAME_POINTER);
     if (position->rule.cfa_register != machine->arch->fp ||
         !find_function(walk, MACHINE_REGISTER(machine, pc) - position->is_return_address, &function,
                        &bias))
         return;
     for (uint64_t fp = ROUND_UP(sp, 2 * WORD); fp - sp < LARGEST_SEARCH; fp += 2 * WORD) {
-        if (callee_at(walk, machine, fp + WORD) == function.start + bias) {
-            registers_set(&machine->registers, machine->arch->fp, fp);
+        if (callee_at(walk, machine, fp + WORD) != function.start + bias)
+            continue;
+        if (found)
             return;
-        }
+        found = fp;
     }
+    if (found)
+        registers_set(&machine->registers, machine->arch->fp, found);
 }
 
 /* The only place at which `caller` calls `leaf` with its own return address `height` above SP. */

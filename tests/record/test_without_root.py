@@ -175,6 +175,8 @@ def test_a_sleeper_is_unwound_without_its_frame_pointer(corecut, linking):
     for function in "fixed", "varying":
         stacks = {stack for stack, ns in blocked.items() if function in stack and ns > 0.1e9}
         assert {(stack[1], *stack[-2:]) for stack in stacks} == {("_start", "main", function)}
+    stacks = [stack for stack, ns in blocked.items() if "reused" in stack and ns > 0.1e9]
+    assert stacks and all(stack[-2] in ("main", "[truncated]") for stack in stacks)
 
 
 def test_no_call_fails_or_is_cut_short_by_a_hold(corecut):

@@ -40,6 +40,21 @@ static __attribute__((noinline)) void varying(int size)
     SLEEP();
 }
 
+static __attribute__((noinline)) void reused(int size)
+{
+    __asm__ volatile("" : : "r"(alloca(size)));
+    if (size > 100)
+        SLEEP();
+}
+
+/* Leaves its call where the next one's alloca will be. */
+static __attribute__((noinline)) void long_gone(int size)
+{
+    char unused[400];
+    reused(size);
+    __asm__ volatile("" : : "r"(unused));
+}
+
 int main(int count, char **arguments)
 {
     (void)arguments;
@@ -48,5 +63,7 @@ int main(int count, char **arguments)
     indirect();
     litter(100);
     varying(count * 700);
+    long_gone(count);
+    reused(count * 700);
     return 0;
 }
