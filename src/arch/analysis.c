@@ -101,9 +101,9 @@ static bool make_row(struct code_path *path, struct frame_row *row)
     struct value cfa = value_plus(path->registers[arch->sp], arch->call_size);
     if (!can_return_to(arch, link, cfa))
         return false;
-    /* A call that never returns may be followed by the next function, whose stack is a word off. */
-    if (path->at_last_call.kind == SUM && path->at_last_call.base == cfa.base &&
-        ((uint64_t)cfa.offset - path->at_last_call.offset) % CALL_ALIGNMENT)
+    /* A call that never returns may be followed by the next function, which has no frame yet. */
+    if (path->at_last_call.kind == SUM && path->at_last_call.base == cfa.base && arch->call_size &&
+        (uint64_t)cfa.offset - path->at_last_call.offset == arch->word_size)
         return false;
     bool is_reloaded = cfa.base == BASE_RELOADED;
     *row = (struct frame_row){

@@ -67,6 +67,16 @@ def test_native_chains_are_whole(corecut, linking, method):
     assert burning_chains(corecut) == set(CHAINS.values())
 
 
+@pytest.mark.x86_64
+def test_assembly_that_calls_with_its_stack_out_of_line(corecut):
+    (corecut.folder / "powers.c").write_text(
+        "#include <math.h>\n#include <time.h>\nvolatile long double x = 1.3, y;\n"
+        "int main(void) { while (clock() < 300000) for (int i = 0; i < 99999; i++) y = expl(x); }"
+    )
+    corecut("record", "-N", build_for_musl(corecut.folder / "powers.c", "powers", "-O2"))
+    assert {stack[1] for stack in corecut.stacks() if stack[-1] == "exp2l"} == {"_start"}
+
+
 def test_a_label_of_no_size_does_not_name_the_hidden_code_after_it(corecut):
     """In musl's library the code that starts a thread follows memset, which states no size."""
     corecut("record", "-N", build_chains("-pie"), "thread")
