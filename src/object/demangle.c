@@ -82,13 +82,14 @@ bool demangle_with_parameters(struct buffer *out, const char *name)
 
 static bool starts_clone_suffix(const char *text)
 {
+    /* Those with a dot have a number after it, unlike Go's runtime.clone or main.part. */
     static const char *const kinds[] = {
-        "cold", "constprop", "isra",   "llvm",        "localalias", "lto_priv",
-        "part", "warm",      "__uniq", "specialized", "clone",      "__part",
+        "cold",  "constprop.", "isra.",   "llvm.",       "localalias", "lto_priv.",
+        "part.", "warm",       "__uniq.", "specialized", "clone.",     "__part.",
     };
     size_t length = strcspn(text, ".");
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (strlen(kinds[i]) == length && memcmp(text, kinds[i], length) == 0)
+        if (strcspn(kinds[i], ".") == length && text_starts_with(text, kinds[i]))
             return true;
     return false;
 }

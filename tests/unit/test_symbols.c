@@ -34,6 +34,8 @@ UNIT_TEST(symbols_lose_only_clone_suffixes)
     static const char *const cases[][2] = {
         {"run.cold", "run"},
         {"run.part.0.isra.12.cold", "run"},
+        {"runtime.clone", "runtime.clone"},
+        {"main.part", "main.part"},
         {"run.lto_priv.3", "run"},
         {"run.llvm.1234567", "run"},
         {"memcpy@@GLIBC_2.14", "memcpy"},
