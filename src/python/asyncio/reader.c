@@ -70,7 +70,9 @@ bool asyncio_open(struct asyncio_reader *reader, struct asyncio_process *process
     if (process->support == ASYNCIO_FOUND)
         return true;
     uint64_t count = python_dict_entries(&reader->objects, modules).count;
-    if (count != process->modules_seen)
+    /* A search can meet a module that is half made, so it is repeated, ever more rarely. */
+    process->quiet_turns = count == process->modules_seen ? process->quiet_turns + 1 : 0;
+    if (!(process->quiet_turns & (process->quiet_turns - 1)))
         process->support = asyncio_find(&reader->objects, &process->target, &process->module);
     process->modules_seen = count;
     return process->support == ASYNCIO_FOUND;

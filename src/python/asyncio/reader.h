@@ -20,6 +20,7 @@ struct asyncio_process {
     enum asyncio_support support;
     struct asyncio_module module;
     uint64_t modules, modules_seen; /* sys.modules, and its length at the last search */
+    uint64_t quiet_turns;           /* since that length changed */
     struct map kinds; /* by the address of a type or code object, either of which may die */
 };
 
