@@ -117,7 +117,7 @@ def test_a_program_started_by_a_shell_is_followed(corecut, branchy):
 def test_an_exec_brings_new_mappings(corecut, branchy):
     code = f"""import os, time
 while time.process_time() < 0.5: sum(range(10**5))
-os.execl('{branchy}', 'branchy', '0.5')"""
+os.execl('{branchy}', 'branchy', '1')"""  # its CPU time goes on from Python's
     corecut(*STEP, "--", "/usr/bin/python3", "-c", code)
     result = corecut("pgo", "--binary", branchy, "--format", "ranges")
     assert "at odds" not in result.stderr

@@ -19,8 +19,7 @@ MODULES = ["virtio_pci", "virtio_blk"]
 DISK_SIZE = 256 << 20
 STEP_SECONDS = 150
 KERNEL_ARGUMENTS = (
-    "quiet panic=-1 mitigations=off no_timer_check"
-    " softlockup_panic=1 watchdog_thresh=30"
+    "quiet panic=-1 mitigations=off no_timer_check softlockup_panic=1 watchdog_thresh=30"
 )
 
 INIT = f"""#!/bin/busybox sh

@@ -47,7 +47,7 @@ class Show:
     ):
         """With `refuse`, even an empty one, an ordinary user records."""
         self.corecut = Corecut(open_folder())
-        script = stage(python, compiler) / "scenes.py"
+        script = (stage(python, compiler) if compiler else stage(python)) / "scenes.py"
         command = ["record", "-N", *options, "--", *(launcher or [python]), script, *scenes]
         env = {**os.environ, "OPENBLAS_NUM_THREADS": "1", **variables}
         if refuse is None:

@@ -220,7 +220,8 @@ static void add_missing_mappings(struct watch_source *watch, struct record_origi
 static bool read_mappings(struct watch_source *watch, struct record_origin origin, bool is_urgent)
 {
     struct map_entry *latest = map_insert(&watch->map_readings, (uint32_t)origin.pid);
-    if (origin.time < latest->value + (is_urgent ? 0 : watch->map_reading_ns * MAP_READING_SHARE))
+    if (origin.time <
+        latest->value + (is_urgent ? 0 : watch->map_reading_ns * watch->futile_readings))
         return false;
     latest->value = monotonic_ns();
     uint64_t start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -232,9 +233,10 @@ static bool read_mappings(struct watch_source *watch, struct record_origin origi
     return true;
 }
 
-static bool find_more_code(void *watch, struct record_origin origin)
+static bool find_more_code(void *context, struct record_origin origin)
 {
-    return read_mappings(watch, origin, false);
+    struct watch_source *watch = context;
+    return watch->has_sought_code = read_mappings(watch, origin, false);
 }
 
 static void take_stack(struct watch_source *watch, struct followed_thread *thread,
@@ -275,7 +277,11 @@ static void take_stack(struct watch_source *watch, struct followed_thread *threa
         watch->sampled_time += message->weight;
         sample.find_more_code = find_more_code;
         sample.context = watch;
-        pipeline_add_sample(watch->pipeline, &sample);
+        watch->has_sought_code = false;
+        bool is_whole = pipeline_add_sample(watch->pipeline, &sample);
+        if (watch->has_sought_code)
+            watch->futile_readings =
+                is_whole ? 0 : MIN(watch->futile_readings + 1, MAP_READING_SHARE);
     }
 }
 

@@ -20,7 +20,9 @@ struct watch_source {
     struct buffer received;
     size_t delivered; /* of `received` */
     struct map threads, map_readings;
-    uint64_t map_reading_ns; /* what the latest one took */
+    uint64_t map_reading_ns;  /* what the latest one took */
+    unsigned futile_readings; /* in a row; each makes the pause before the next longer */
+    bool has_sought_code;
     uint64_t sampled_time;
 };
 
