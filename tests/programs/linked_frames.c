@@ -5,6 +5,12 @@
 #include <string.h>
 #include <time.h>
 
+/* The tests build this with GCC. */
+#if __has_attribute(optimize)
+#define UNLINKED __attribute__((optimize("omit-frame-pointer")))
+#else
+#define UNLINKED
+#endif
 #define APART __attribute__((noinline))
 #if defined(__x86_64__)
 #define SPOIL_FRAME_POINTER() __asm__ volatile("xor %%ebp, %%ebp" : : : "rbp")
@@ -55,7 +61,7 @@ static APART void descend(int depth)
 }
 
 /* As a library's function does, it keeps no frame pointer and has other use for the register. */
-static APART __attribute__((optimize("omit-frame-pointer"))) void unlinked_burn(void)
+static APART UNLINKED void unlinked_burn(void)
 {
     do {
         SPOIL_FRAME_POINTER();
@@ -65,7 +71,7 @@ static APART __attribute__((optimize("omit-frame-pointer"))) void unlinked_burn(
 }
 
 /* It leaves the register alone, so the chain passes over its caller. */
-static APART __attribute__((optimize("omit-frame-pointer"))) void unlinked_big_frame(void)
+static APART UNLINKED void unlinked_big_frame(void)
 {
     volatile char room[BIG];
     room[0] = 1;
