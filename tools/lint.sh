@@ -45,6 +45,9 @@ tidy=(-n 4 -P "$(nproc)" sh -c 'out=$(clang-tidy --quiet "$@" 2>&1) || { echo "$
 # Files that Meson does not build bring their flags in a compile_flags.txt beside them.
 each '^src/bpf/.*\.bpf\.c$' "${tidy[@]}"
 each '^(tests/programs|examples|bench)/.*\.(c|cpp)$' "${tidy[@]}"
-files=$(grep -v '\.bpf\.c$' <<<"$files" || true)
+# What only an AArch64 machine builds needs the headers of libc6-dev-arm64-cross.
+on_arm='^src/arch/aarch64/(agent|ptrace)\.c$'
+each "$on_arm" sh -c 'clang-tidy --quiet "$@" -- --target=aarch64-linux-gnu -D_GNU_SOURCE -Isrc' -
+files=$(grep -vE "\.bpf\.c\$|$on_arm" <<<"$files" || true)
 each '^(src|tests/unit|tests/fuzz)/.*\.c$' "${tidy[@]}" -p build \
     --extra-arg=-Wno-unknown-warning-option

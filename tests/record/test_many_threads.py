@@ -79,7 +79,17 @@ def test_dump_makes_a_few_calls_for_each_thread_that_it_holds(tmp_path, may_trac
 def test_off_cpu_attaches_with_a_few_reads_for_each_thread(corecut):
     count = 1000
     with serving(*crowd(need_python(), count, "wait")) as target:
-        options = ["--off-cpu", "-N", "-o", "perf.data", "-p", str(target.pid), "--", "sleep", "0.1"]
+        options = [
+            "--off-cpu",
+            "-N",
+            "-o",
+            "perf.data",
+            "-p",
+            str(target.pid),
+            "--",
+            "sleep",
+            "0.1",
+        ]
         calls = system_calls(corecut.folder, "record", *options)
     assert count < sum(call.startswith("process_vm_readv") for call in calls) < 10 * count
     stacks = corecut.stacks("-e", "offcpu-time")

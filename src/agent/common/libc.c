@@ -8,10 +8,12 @@
 typedef void fork_hook(void);
 
 /* These are glibc's. */
+// NOLINTBEGIN(readability-redundant-declaration): this makes them weak.
 extern struct r_debug _r_debug IN_ONE_LIBC;
 extern void *__libc_stack_end IN_ONE_LIBC;
 int __register_atfork(fork_hook *, fork_hook *, fork_hook *, void *) IN_ONE_LIBC;
 void *dlvsym(void *handle, const char *name, const char *version) IN_ONE_LIBC;
+// NOLINTEND(readability-redundant-declaration)
 
 const struct link_map *libc_first_object(void)
 {
