@@ -20,6 +20,9 @@ add_project_arguments(
   '-Wmissing-prototypes',
   language: 'c',
 )
+if cc.get_define('__GLIBC__', prefix: '#include <features.h>') == ''
+  add_project_arguments('-include', meson.project_source_root() / 'packaging/musl.h', language: 'c')
+endif
 
 includes = include_directories('src')
 embed = [find_program('python3'), files('tools/embed.py'), '@OUTPUT@', '@INPUT@']

@@ -11,7 +11,7 @@ import pytest
 from support.building import build
 from support.call_times import time_calls
 from support.memory import FAMILY, MB, bytes_under, holders, in_megabytes
-from support.needs import PROGRAMS, lacking, need_folder, need_tool
+from support.needs import PROGRAMS, ROOT, lacking, need_folder, need_tool
 from support.recording import serving
 from support.running import CORECUT, Corecut, run
 from support.scenes import Show, assert_exact_chain, is_in_stripped_read
@@ -163,6 +163,7 @@ def test_the_agents_need_nothing_that_musl_lacks():
 def test_corecut_compiles_against_musl():
     """With the headers of Debian's libraries, which it has built for glibc only."""
     others = f"-idirafter/usr/include -idirafter/usr/include/{os.uname().machine}-linux-gnu"
+    others += f" -include {ROOT}/packaging/musl.h"
     need_tool("musl-gcc")
     commands = json.loads((CORECUT.parent / "compile_commands.json").read_text())
     sources = {each["file"]: each["command"] for each in commands if "../src/" in each["file"]}

@@ -186,7 +186,7 @@ static void take_back_traps(struct tracee *tracee)
     }
 }
 
-static bool resume(struct tracee *tracee, enum __ptrace_request how)
+static bool resume(struct tracee *tracee, int how)
 {
     if (tracee->registers.pc == tracee->breakpoint &&
         !thread_pass_breakpoint(tracee->tid, &tracee->registers))

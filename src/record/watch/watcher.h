@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/containers/vec.h"
 
 #define HIGHEST_WATCH_FREQUENCY 2000U

@@ -9,6 +9,10 @@
 #include "agent/sampler/state.h"
 #include "base/macros.h"
 
+#ifndef sigev_notify_thread_id /* glibc has this name only from 2.41 */
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 /* The kernel's ids for the calling thread's clocks that advance a tick at a time. */
 enum { TICKED_TOTAL = -4, TICKED_USER = -3 };
 enum { CATCH_UP_TICKS = 8, FRACTION_STEPS = 1024 };
@@ -167,7 +171,7 @@ bool clocks_create_timer(const struct thread_clocks *clocks, clockid_t clock, in
     struct sigevent event = {.sigev_value.sival_int = value,
                              .sigev_signo = SAMPLING_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
-                             ._sigev_un._tid = clocks->tid};
+                             .sigev_notify_thread_id = clocks->tid};
     return KERNEL(SYS_timer_create, clock, &event, timer) == 0;
 }
 
