@@ -117,7 +117,7 @@ def is_in_stripped_read(inner):
     return all(re.match(r"read(@plt)?$|(libc\.so|ld-musl).*\+", frame) for frame in inner[1:])
 
 
-def assert_exact_chain(show, with_kernel, is_in_read=is_in_glibcs_read):
+def assert_exact_chain(show, with_kernel, is_in_read=is_in_glibcs_read, least_in_read=0.95):
     """asyncio, the extension, a callback, the extension without the GIL, and a system call."""
     *outer, callback = show.truth["chain"]
     expected = [*outer, "call_outer", "call_inner", callback, "read_unlocked", "read_many"]
@@ -136,7 +136,7 @@ def assert_exact_chain(show, with_kernel, is_in_read=is_in_glibcs_read):
         return is_whole(stack) and names == [plain(frame) for frame in expected[:-1]][: len(names)]
 
     stacks = show.stacks("chain", "--lines")
-    assert_share(stacks, is_exact, 0.95)
+    assert_share(stacks, is_exact, least_in_read)
     assert_share(stacks, lambda stack: is_exact(stack) or is_on_the_way(stack), 0.99)
     if with_kernel:
         calls = ["ksys_read_[k]", "vfs_read_[k]"]

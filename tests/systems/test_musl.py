@@ -88,8 +88,8 @@ def test_a_label_of_no_size_does_not_name_the_hidden_code_after_it(corecut):
 def test_a_container_is_seen_from_the_host(corecut):
     root = corecut.folder / "root"
     (root / "lib").mkdir(parents=True)
-    shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), root / "lib")
     shutil.copy(build_chains("-pie"), root / "inside")
+    shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), root / "lib")
     enter = need_tool("unshare"), "--pid", "--fork", "--mount", f"--root={root}"
     corecut("record", "-N", "--", *enter, "/inside", "library")
     assert burning_chains(corecut) == {CHAINS["library"]}

@@ -60,9 +60,14 @@ def chain():
     def callback():
         layers.read_unlocked(zeros, 500 if "chain" in truth else note(callers()))
 
+    def parts():
+        while "chain" not in truth:
+            yield "rehearsal", 0.001
+        yield "chain", 2 * SECONDS
+
     async def handler():
         await asyncio.sleep(0)
-        for name, seconds in (("rehearsal", 0.001), ("chain", 2 * SECONDS)):
+        for name, seconds in parts():
             play(name, lambda: layers.call_outer(callback), seconds)
 
     async def serve():
