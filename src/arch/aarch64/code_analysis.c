@@ -37,7 +37,7 @@ static void transfer(struct code_path *path, unsigned index, struct value place,
 }
 
 /* Returns the place of the access, and moves the base on if the instruction does so. */
-static struct value access(struct code_path *path, uint32_t word, int64_t offset, unsigned mode)
+static struct value place_of(struct code_path *path, uint32_t word, int64_t offset, unsigned mode)
 {
     enum { AFTERWARDS = 1, BEFOREHAND = 3 };
     struct value base = path->registers[FIRST_SOURCE(word)];
@@ -52,7 +52,7 @@ static void execute_pair(struct code_path *path, uint32_t word)
     unsigned kind = a64_field(word, 30, 2);
     int64_t size = INT64_C(4) << (is_vector ? kind : kind >> 1);
     struct value place =
-        access(path, word, a64_signed_field(word, 15, 7) * size, a64_field(word, 23, 2));
+        place_of(path, word, a64_signed_field(word, 15, 7) * size, a64_field(word, 23, 2));
     if (is_vector)
         return;
     transfer(path, DESTINATION(word), place, BIT(word, 22), size == WORD);
@@ -65,9 +65,9 @@ static void execute_single(struct code_path *path, uint32_t word)
     bool is_atomic = !BIT(word, 24) && BIT(word, 21) && !a64_field(word, 10, 2);
     struct value place = {0};
     if (BIT(word, 24))
-        place = access(path, word, (int64_t)a64_field(word, 10, 12) << scale, 0);
+        place = place_of(path, word, (int64_t)a64_field(word, 10, 12) << scale, 0);
     else if (!BIT(word, 21))
-        place = access(path, word, a64_signed_field(word, 12, 9), a64_field(word, 10, 2));
+        place = place_of(path, word, a64_signed_field(word, 12, 9), a64_field(word, 10, 2));
     bool is_prefetch = scale == 3 && operation == 2 && !is_atomic;
     if (!BIT(word, 26) && !is_prefetch)
         transfer(path, DESTINATION(word), place, operation || is_atomic, scale == 3);
