@@ -32,7 +32,7 @@ PYTHON_INLINE bool python_read_frame(struct python_walker *walker)
         walker->frame_at = 0;
         if (walker->data_frame - frame >= PYTHON_DATA_CHUNK_SIZE)
             return python_read(walker, walker->window, end - frame, PYTHON_WINDOW_SIZE, frame);
-        uint64_t start = walker->page_start = frame & -(uint64_t)PYTHON_PAGE_SIZE;
+        uint64_t start = walker->page_start = frame & -(uint64_t)LEAST_PAGE_SIZE;
         walker->page_end = 0;
         if (!python_read(walker, walker->window + PYTHON_WINDOW_SIZE, end - start,
                          PYTHON_FRAME_BYTES - PYTHON_WINDOW_SIZE, start))
@@ -205,7 +205,7 @@ static long python_frame_step(uint64_t turn __attribute__((unused)), void *conte
     }
     if (python_take_frame(walker))
         return PYTHON_STOP;
-    if (walker->data_frame - walker->page_start < PYTHON_PAGE_SIZE &&
+    if (walker->data_frame - walker->page_start < LEAST_PAGE_SIZE &&
         walker->data_frame + python_frame_size(&walker->target.layout) <= walker->page_end &&
         !walker->registers_tried && (walker->cframe || !python_has_cframes(&walker->target.layout)))
         python_take_run(walker);

@@ -26,7 +26,7 @@ PYTHON_INLINE uint32_t python_open_text(struct python_walker *walker, uint64_t t
 {
     const struct python_layout *layout = &walker->target.layout;
     if (!python_host_read(walker, walker->object, PYTHON_TEXT_PEEK, text) &&
-        !python_read(walker, walker->object, PYTHON_PAGE_SIZE - text % PYTHON_PAGE_SIZE,
+        !python_read(walker, walker->object, LEAST_PAGE_SIZE - text % LEAST_PAGE_SIZE,
                      PYTHON_TEXT_PEEK, text))
         return 0;
     uint32_t state =

@@ -25,7 +25,7 @@ enum python_kind {
 /* The aligned word that holds `from`, or 0. Reads are the cost, so one brings in a line. */
 PYTHON_APART uint64_t python_peek(struct python_walker *walker, uint64_t from)
 {
-    if (!walker || from < PYTHON_PAGE_SIZE)
+    if (!walker || from < LEAST_PAGE_SIZE)
         return 0;
     uint64_t start = from & -PYTHON_LINE_SIZE;
     struct python_line *line =

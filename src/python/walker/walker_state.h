@@ -13,7 +13,6 @@
 #define PYTHON_FRAME_BYTES 8192 /* the window, and after it a page of the data stack */
 #define PYTHON_MEMO_PAIRS 512
 #define PYTHON_FILE_MEMOS 128
-#define PYTHON_PAGE_SIZE 4096
 #define PYTHON_LINE_SIZE 256UL
 #define PYTHON_LINES 16
 #define PYTHON_KNOWN_TYPES 128

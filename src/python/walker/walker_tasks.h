@@ -232,7 +232,7 @@ PYTHON_INLINE bool python_fill_window(struct python_walker *walker, uint64_t obj
 {
     uint64_t usual =
         walker->target.layout.minor >= 11 ? PYTHON_OBJECT_SIZE / 2 : PYTHON_OBJECT_SIZE;
-    uint64_t size = python_smaller(PYTHON_PAGE_SIZE - object % PYTHON_PAGE_SIZE, usual);
+    uint64_t size = python_smaller(LEAST_PAGE_SIZE - object % LEAST_PAGE_SIZE, usual);
     walker->window_start = object;
     walker->window_end = object + python_larger(size, least);
     return python_read(walker, walker->window, walker->window_end - object, PYTHON_WINDOW_SIZE,

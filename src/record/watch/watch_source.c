@@ -11,9 +11,8 @@
 #include "record/watch/watch_messages.h"
 #include "sys/folder.h"
 
-#define MAP_READING_SHARE                                                                          \
-    100 /* stacks that never come out whole cost one part in this of a core                        \
-         */
+/* Stacks that never come out whole cost at most one part in this of a core. */
+#define MAP_READING_SHARE 100
 
 enum { RECEIVED_AT_ONCE = 256 << 10, MOST_RECEIVED = 8 << 20 };
 
