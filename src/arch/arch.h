@@ -49,13 +49,16 @@ struct code_stretch {
 
 typedef bool code_test(const struct elf_file *file, uint64_t address);
 
-/* Registers go by their DWARF numbers, and addresses are the file's own. */
-/* A function's frame while the frame pointer does not point at its link. */
+/*
+ * A function's frame while the frame pointer does not point at its link. Where calls push nothing
+ * it is zeroed, as the return address is then in the link register.
+ */
 struct frame_edge {
     uint32_t return_height; /* of the return address, above SP */
     bool has_saved_fp;      /* just below that; otherwise the register has the caller's value */
 };
 
+/* Registers go by their DWARF numbers, and addresses are the file's own. */
 struct arch {
     const char *name; /* as uname and perf.data give it */
     uint16_t machine; /* EM_* */
@@ -103,8 +106,12 @@ struct arch {
     bool (*ends_thread)(const struct code_stretch *function);
     /* Whether the code that runs next has yet to make its link, or has already left it. */
     bool (*find_frame_edge)(struct cursor code, bool fp_is_sp, struct frame_edge *edge);
-    /* The row of a Go function that has lowered SP by `frame_size`. */
-    void (*go_row)(uint32_t frame_size, struct frame_row *row);
+    /*
+     * The row of a Go function that has lowered SP by `frame_size`, and that a signal handler has
+     * started if it `interrupts`. False for assembly whose frame only `analyse` can tell.
+     */
+    bool (*go_row)(const struct code_stretch *function, uint32_t frame_size, bool interrupts,
+                   struct frame_row *row);
     struct go_target (*find_go_target)(const struct code_stretch *systemstack);
 };
 

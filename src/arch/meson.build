@@ -5,6 +5,7 @@ core_sources += files(
   'aarch64/code_analysis.c',
   'aarch64/decode.c',
   'aarch64/format.c',
+  'aarch64/go.c',
   'analysis.c',
   'arch.c',
   'code_walk.c',

@@ -206,6 +206,19 @@ static __always_inline bool find_target(struct python_walker *walker, struct tas
     return true;
 }
 
+/*
+ * Until its first switch, a new program seems to have the pointer of the one before it. glibc has
+ * told the kernel of a list in the thread's true record, and musl has not.
+ */
+static __always_inline bool has_stale_pointer(struct python_walker *walker,
+                                              struct task_struct *task)
+{
+    uint64_t in_record = 0;
+    bpf_core_read(&in_record, sizeof in_record, &task->robust_list);
+    return in_record ? !HOST_IS_THREAD(in_record, walker->thread_pointer)
+                     : !python_host_read(walker, walker->object, 1, walker->thread_pointer);
+}
+
 static __always_inline void walk_python(struct python_walker *walker, struct task_struct *task)
 {
     const struct task_struct *leader = task->group_leader;
@@ -219,9 +232,8 @@ static __always_inline void walk_python(struct python_walker *walker, struct tas
     walker->ignores_gil = !settings.takes_waits;
     walker->pid = id_of(leader);
     walker->thread_pointer = HOST_THREAD_POINTER(task);
-    /* Until its first switch, a new program seems to have the pointer of the one before it. */
     if (HOST_SAVES_THREAD_POINTER_LATE && task->pid == leader->pid &&
-        !python_host_read(walker, walker->object, 1, walker->thread_pointer))
+        has_stale_pointer(walker, task))
         walker->thread_pointer = PYTHON_FIRST_THREAD;
     walker->salt = python_mix(python_mix(leader->start_time, walker->pid), task->self_exec_id);
     struct thread_slot *slot = &thread_slots[python_opaque(task->pid) % THREAD_SLOTS];

@@ -62,6 +62,7 @@ struct task_struct {
     unsigned long nivcsw;
     uint64_t start_time, self_exec_id;
     unsigned long sas_ss_sp, sas_ss_size;
+    struct robust_list_head *robust_list;
     struct sched_entity se;
     struct thread_struct thread;
 };

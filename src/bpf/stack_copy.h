@@ -136,7 +136,8 @@ static __always_inline void copy_stacks(struct stack_copier *copier, struct task
     struct outer_walker *outer = &copier->outer;
     bpf_probe_read_kernel(header->registers, sizeof header->registers,
                           (const void *)bpf_task_pt_regs(task));
-    outer_begin(outer, HOST_THREAD_POINTER(task), task->mm->start_stack <= UINT32_MAX);
+    outer_begin(outer, HOST_THREAD_POINTER(task), HOST_GO_REGISTER(header->registers),
+                header->registers[HOST_PT_REGS_SP], task->mm->start_stack <= UINT32_MAX);
     uint64_t sp = copy_plainly(copier, task, limit);
     uint64_t size =
         python_opaque(outer_capture(outer, sp, header->registers[HOST_PT_REGS_FP],

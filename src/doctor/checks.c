@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "base/alloc.h"
 #include "base/fs/file.h"
 #include "events/perf_event.h"
@@ -215,8 +216,11 @@ static bool check_counters(struct finding *finding)
 
 static bool check_precision(struct finding *finding)
 {
-    return check_cycles(finding, (struct perf_event_attr){.precise_ip = 1}, "as in cycles:p",
-                        "this machine has no PEBS or IBS");
+    const char *absence = "this machine has no PEBS or IBS";
+    return HOST_HONOURS_PRECISE_IP
+               ? check_cycles(finding, (struct perf_event_attr){.precise_ip = 1}, "as in cycles:p",
+                              absence)
+               : lacks(finding, absence, NULL);
 }
 
 static bool check_branch_stacks(struct finding *finding)
@@ -224,7 +228,8 @@ static bool check_branch_stacks(struct finding *finding)
     struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_BRANCH_STACK,
                                    .branch_sample_type = PERF_SAMPLE_BRANCH_ANY};
     return check_cycles(finding, attr, "record -b",
-                        "this machine has no LBR: record --step stands in");
+                        HOST_CAN_STEP ? "this machine has no LBR: record --step stands in"
+                                      : "this machine has no LBR");
 }
 
 static bool check_rate(struct finding *finding)

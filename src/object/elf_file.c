@@ -306,6 +306,22 @@ static const struct elf_segment *segment_at(const struct elf_file *file, uint64_
     return NULL;
 }
 
+/* The first and the last page may also hold parts of other segments, as lld lays files out. */
+bool elf_file_code_bias(const struct elf_file *file, uint64_t start, uint64_t end, uint64_t offset,
+                        uint64_t *bias)
+{
+    uint64_t most = 0;
+    vec_for_each (segment, &file->segments) {
+        uint64_t from = MAX(offset, segment->offset);
+        uint64_t to = MIN(offset + (end - start), segment->offset + segment->file_size);
+        if (segment->type == PT_LOAD && segment->flags & PF_X && from < to && to - from > most) {
+            most = to - from;
+            *bias = start + (segment->offset - offset) - segment->address;
+        }
+    }
+    return most;
+}
+
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset)
 {
     const struct elf_segment *segment = segment_at(file, address);

@@ -72,6 +72,9 @@ void elf_file_release_pages(const struct elf_file *file);
 const struct elf_segment *elf_file_segment_at_offset(const struct elf_file *file, uint64_t offset);
 bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
 bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
+/* How far above its own addresses the file lies, if its code is mapped from `offset` at `start`. */
+bool elf_file_code_bias(const struct elf_file *file, uint64_t start, uint64_t end, uint64_t offset,
+                        uint64_t *bias);
 /* The bytes from `address` to the end of its segment; empty if the file does not hold them. */
 struct cursor elf_file_bytes_at(const struct elf_file *file, uint64_t address);
 

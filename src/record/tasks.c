@@ -193,10 +193,13 @@ static void add_mapping(struct task_table *tasks, struct traced_process *process
     struct binary *binary = process_table_map(&tasks->spaces, mapping);
     const struct traced_binary *traced = trace_binary(tasks, binary, mapping);
     const struct python_interpreter *found = traced->interpreter;
-    struct loaded_code code;
-    if (traced->has_go && address_space_find_code(process->space, mapping->start, &code) &&
-        code.file) {
-        process->go = go_target_of(code.file, code.bias);
+    const struct elf_file *file =
+        mapping->executable && (found || traced->has_go) ? binary_file(binary) : NULL;
+    uint64_t bias;
+    bool is_code =
+        file && elf_file_code_bias(file, mapping->start, mapping->end, mapping->file_offset, &bias);
+    if (traced->has_go && is_code) {
+        process->go = go_target_of(file, bias);
         vec_push(&tasks->changed, process->pid);
     }
     /* An extension that drags in a second, idle libpython does not displace the first. */
@@ -205,10 +208,9 @@ static void add_mapping(struct task_table *tasks, struct traced_process *process
         if (evaluator < mapping->start || evaluator >= mapping->end)
             return;
     }
-    if (found && address_space_find_code(process->space, mapping->start, &code) && code.file)
-        set_python(
-            tasks, process,
-            &(struct python_process){.interpreter = python_interpreter_at(found, code.bias)});
+    if (found && is_code)
+        set_python(tasks, process,
+                   &(struct python_process){.interpreter = python_interpreter_at(found, bias)});
     else if (process->python)
         set_python(tasks, process, NULL);
 }

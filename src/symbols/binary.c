@@ -10,8 +10,6 @@
 #include "object/symbol_table.h"
 #include "symbols/binary_content.h"
 
-enum { PAGE = 4096 };
-
 void binary_close(struct binary *binary)
 {
     struct binary_content *content = binary->content;
@@ -192,12 +190,15 @@ static bool address_by_debug_file(struct binary *binary, uint64_t offset, uint64
     if (!file || offset - content->file_offset >= content->size)
         return false;
     unsigned fits = 0;
-    vec_for_each (segment, &file->segments) {
-        uint64_t start = segment->address - segment->address % PAGE;
-        if (segment->type == PT_LOAD && segment->flags & PF_X &&
-            ROUND_UP(segment->address + segment->memory_size, PAGE) - start == content->size) {
-            *address = start + offset - content->file_offset;
-            fits++;
+    /* The recording's machine had pages of 4, 16 or 64 KB. */
+    for (uint64_t page = 4 << 10; !fits && page <= 64 << 10; page *= 4) {
+        vec_for_each (segment, &file->segments) {
+            uint64_t start = segment->address - segment->address % page;
+            if (segment->type == PT_LOAD && segment->flags & PF_X &&
+                ROUND_UP(segment->address + segment->memory_size, page) - start == content->size) {
+                *address = start + offset - content->file_offset;
+                fits++;
+            }
         }
     }
     return fits == 1;

@@ -48,13 +48,35 @@ static bool may_harden_usercopy(void)
     return may;
 }
 
+bool bpf_hazard_stalls_breakpoints(const char *release, const char *details)
+{
+    struct version version = true_version(release, details);
+    if (version.major != 6)
+        return version.major < 6;
+    return version.minor == 1 ? version.patch < 55 : version.minor < 6;
+}
+
+static bool is_this_kernel(bool (*is_meant)(const char *, const char *), struct utsname *kernel)
+{
+    uname(kernel);
+    SCOPED_FREE char *signature = folder_read_line("/proc/version_signature");
+    return is_meant(kernel->release, signature ? signature : kernel->version);
+}
+
+struct error *bpf_hazard_check_breakpoints(void)
+{
+    struct utsname kernel = {0};
+    if (!is_this_kernel(bpf_hazard_stalls_breakpoints, &kernel))
+        return NULL;
+    return error_new("with BPF, a breakpoint hangs its thread on Linux %s; update the kernel, or "
+                     "use --method perf",
+                     kernel.release);
+}
+
 struct error *bpf_hazard_check(void)
 {
     struct utsname kernel = {0};
-    uname(&kernel);
-    SCOPED_FREE char *signature = folder_read_line("/proc/version_signature");
-    if (!bpf_hazard_is_in_version(kernel.release, signature ? signature : kernel.version) ||
-        !may_harden_usercopy())
+    if (!is_this_kernel(bpf_hazard_is_in_version, &kernel) || !may_harden_usercopy())
         return NULL;
     return error_new("BPF can freeze Linux %s; update the kernel, or insist with --method bpf",
                      kernel.release);

@@ -14,3 +14,7 @@ struct error *bpf_hazard_check(void) MUST_CHECK;
 
 /* `release` is uname's, and `details` is where a distribution states the true patch level. */
 bool bpf_hazard_is_in_version(const char *release, const char *details);
+
+/* Before Linux 6.1.55 and 6.6, AArch64 leaves a thread on a breakpoint that has a BPF program. */
+struct error *bpf_hazard_check_breakpoints(void) MUST_CHECK;
+bool bpf_hazard_stalls_breakpoints(const char *release, const char *details);

@@ -34,9 +34,10 @@ struct error *mapped_files_search(pid_t pid, mapped_file_test *test, void *conte
         if (!mapping->executable || mapping->path[0] != '/')
             continue;
         SCOPED(elf_file_scoped) struct elf_file *file = open_mapped_file(pid, mapping);
-        uint64_t address;
-        if (file && elf_file_address_of(file, mapping->file_offset, &address) &&
-            test(context, file, mapping->start - address))
+        uint64_t bias;
+        if (file &&
+            elf_file_code_bias(file, mapping->start, mapping->end, mapping->file_offset, &bias) &&
+            test(context, file, bias))
             break;
     }
     return NULL;

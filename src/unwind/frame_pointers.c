@@ -121,6 +121,22 @@ static bool leave_prologue(struct walk *walk, const struct position *callee,
     return follow_link(walk, &started, caller, cfa);
 }
 
+static bool return_by_link_register(struct walk *walk, const struct position *callee,
+                                    struct position *caller, uint64_t *cfa)
+{
+    const struct registers *registers = &callee->machine.registers;
+    const struct arch *arch = callee->machine.arch;
+    if (!registers_have(registers, arch->return_column))
+        return false;
+    *caller = (struct position){.machine = callee->machine, .is_return_address = true};
+    caller->machine.registers.known &= arch->kept_by_calls;
+    MACHINE_REGISTER(&caller->machine, pc) =
+        walk_without_signature(walk, registers->values[arch->return_column]);
+    walk_find_rule(walk, caller, 0);
+    *cfa = place_by_link(walk, caller);
+    return caller->rule.kind != RULE_NO_CALLER;
+}
+
 /* At the start and the end of JIT code, the link is the caller's, and so would skip it. */
 static bool leave_frame_edge(struct walk *walk, const struct position *callee,
                              struct position *caller, uint64_t *cfa)
@@ -137,6 +153,8 @@ static bool leave_frame_edge(struct walk *walk, const struct position *callee,
     if ((code && code->file) ||
         !arch->find_frame_edge(input->read_jit_code(input->jit_context, pc), fp_is_sp, &edge))
         return false;
+    if (!arch->call_size)
+        return return_by_link_register(walk, callee, caller, cfa);
     int word = (int)arch->word_size;
     struct position unlinked = *callee;
     unlinked.rule = (struct rule){.kind = RULE_COMPACT,
@@ -148,6 +166,29 @@ static bool leave_frame_edge(struct walk *walk, const struct position *callee,
     unlinked.machine.registers.known &= ~arch->kept_by_calls | REGISTER_BIT(arch->fp) |
                                         REGISTER_BIT(arch->sp) | REGISTER_BIT(arch->pc);
     return walk_step_by_rule(walk, &unlinked, caller, cfa) == STEP_TAKEN;
+}
+
+uint64_t unwind_skipped_caller(struct rule_cache *cache, const struct unwind_input *input)
+{
+    enum { LONGEST_PROLOGUE = 32 };
+    const struct arch *arch = input->arch;
+    struct walk walk = {.cache = cache, .input = input};
+    uint64_t pc = input->registers.values[arch->pc];
+    const struct loaded_code *code = walk_find_code(&walk, pc);
+    if (arch->call_size || !registers_have(&input->registers, arch->return_column) || !code ||
+        !code->file)
+        return 0;
+    const struct rule *rule = rule_cache_get(cache, arch, code, pc, 0);
+    const struct recovery *link =
+        rule->kind == RULE_ROW ? &cache->rows.items[rule->row].registers[arch->pc] : NULL;
+    struct cursor ahead = elf_file_bytes_at(code->file, pc - code->bias);
+    ahead = cursor_over(ahead.next, MIN(cursor_left(&ahead), LONGEST_PROLOGUE), false);
+    struct frame_edge edge;
+    bool is_skipped =
+        (link && link->kind == RECOVER_IS_REGISTER && link->base == arch->return_column) ||
+        arch->find_frame_edge(ahead, false, &edge);
+    return is_skipped ? walk_without_signature(&walk, input->registers.values[arch->return_column])
+                      : 0;
 }
 
 /* Go's frames all have a link, and so has a function that realigns its stack. */

@@ -80,6 +80,11 @@ static bool resume_goroutine(struct walk *walk, const struct position *callee,
     *caller = (struct position){.machine = callee->machine, .is_return_address = true};
     MACHINE_REGISTER(&caller->machine, pc) = walk->input->outer->goroutine_pc;
     MACHINE_REGISTER(&caller->machine, sp) = walk->goroutine_sp;
+    const struct arch *arch = callee->machine.arch;
+    /* The function that lacks room has no frame yet, and so has not saved its own. */
+    if (!arch->call_size)
+        registers_set(&caller->machine.registers, arch->return_column,
+                      walk->input->outer->goroutine_link);
     walk_find_rule(walk, caller, 0);
     return is_caller_of(walk, caller, callee);
 }
@@ -124,6 +129,12 @@ int step_across_go_stacks(struct walk *walk, struct position *callee, struct pos
         walk->goroutine_sp = 0;
         return STEP_TAKEN;
     }
+    /* The function's own rule is surer than its caller's, which may keep no frame pointer. */
+    int64_t height;
+    if (!callee->machine.arch->call_size &&
+        rule_find_link(walk->cache, callee->machine.arch, &callee->rule, &height) &&
+        leave_from(walk, MACHINE_REGISTER(&callee->machine, fp) - height, callee, caller, &cfa))
+        return STEP_TAKEN;
     struct position anywhere = *callee;
     MACHINE_REGISTER(&anywhere.machine, sp) = 0;
     if (!follow_link(walk, &anywhere, caller, &cfa))

@@ -96,14 +96,13 @@ static enum rule_kind work_out_go(struct rule_cache *cache, const struct arch *a
     if (rule->go_role == GO_ROOT)
         return RULE_ROOT;
     struct frame_row row;
-    if (rule->use & BY_ANALYSIS) {
-        struct code_stretch stretch = {
-            .file = code->file, .start = function->start, .end = function->end};
+    struct code_stretch stretch = {
+        .file = code->file, .start = function->start, .end = function->end};
+    if (rule->use & BY_ANALYSIS ||
+        !arch->go_row(&stretch, frame_size, rule->go_role == GO_INTERRUPTS, &row))
         return arch->analyse && arch->analyse(&stretch, rule->address, is_return_address, &row)
                    ? compile(cache, arch, &row, rule)
                    : RULE_NONE;
-    }
-    arch->go_row(frame_size, &row);
     rule->has_link = is_return_address && row.registers[arch->fp].kind != RECOVER_UNCHANGED;
     return compile(cache, arch, &row, rule);
 }

@@ -41,3 +41,8 @@ enum unwind_end {
 /* Appends frames, leaf first: at least the one of `input`. Frame tables must outlive `cache`. */
 enum unwind_end unwind(struct rule_cache *cache, const struct unwind_input *input,
                        native_frame_vec *frames);
+/*
+ * The kernel's chain of frame pointers skips the caller of a function that has made no link. This
+ * returns that caller's address from the link register, or else 0. It needs no SP and no stack.
+ */
+uint64_t unwind_skipped_caller(struct rule_cache *cache, const struct unwind_input *input);

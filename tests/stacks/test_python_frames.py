@@ -6,10 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from stack_shapes import BPF
 
 from support.building import build
 from support.interpreters import need_python
-from support.needs import lacking
+from support.needs import lacking, need_tool
 from support.recording import DEFAULT_RATE
 from support.scenes import (
     Show,
@@ -26,6 +27,7 @@ from support.scenes import (
     stage,
     unnumbered,
 )
+from support.unprivileged import open_folder
 
 IS_ROOT = os.geteuid() == 0
 SCENES = "chain builtin rare alternate churn extremes bodies objects generated".split()
@@ -250,6 +252,30 @@ def test_an_embedded_interpreter_is_found(tmp_path, version, how):
     launcher = [host, 2 if how == "late" else 0, library, python]
     show = Show(python, "chain", launcher=launcher, PYTHONHOME=ask(python, "sys.base_prefix"))
     assert_exact_chain(show, with_kernel=IS_ROOT)
+
+
+@pytest.fixture(scope="module")
+def linked_by_lld():
+    """Its code starts in the middle of a page, which also holds the end of the segment before."""
+    need_tool("ld.lld")
+    python, folder = need_python("system"), open_folder()
+    archives, version, modules = (
+        ask(python, f"sysconfig.get_config_var('{name}')")
+        for name in ("LIBPL", "LDVERSION", "MODLIBS")
+    )
+    (folder / "main.c").write_text(
+        "int Py_BytesMain(int, char **);\nint main(int n, char **v) { return Py_BytesMain(n, v); }"
+    )
+    libraries = [word for word in modules.split() if word.startswith("-l")]
+    flags = f"{archives}/libpython{version}-pic.a", "-rdynamic", "-fuse-ld=lld", "-lm", *libraries
+    return build(folder / "main.c", folder / "python", *flags)
+
+
+@pytest.mark.parametrize("method", [BPF, "agent", "ptrace"])
+def test_an_interpreter_that_lld_has_linked(linked_by_lld, may_trace, method):
+    python, options = need_python("system"), ["--method", method, "-F", "499"]
+    show = Show(python, "chain", launcher=[linked_by_lld], options=options, PYTHONHOME="/usr")
+    assert_exact_chain(show, with_kernel=method == "bpf", least_in_read=0.8)
 
 
 def test_an_unsupported_version_gets_native_stacks_and_a_message(corecut, tmp_path):

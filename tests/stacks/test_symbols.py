@@ -121,6 +121,16 @@ def test_debug_file_by_build_id_under_symfs(corecut, tmp_path, keeps_binary):
     assert hidden_name(corecut, library, "--symfs", root) == "hidden"
 
 
+@pytest.mark.parametrize("page", [16 << 10, 64 << 10])
+def test_a_debug_file_alone_serves_a_recording_with_larger_pages(corecut, tmp_path, page):
+    library = make_library(tmp_path / "libdemo.so", f"-Wl,-z,max-page-size={page}")
+    debug_file = by_build_id(tmp_path / "root/usr/lib/debug", library.build_id, ".debug")
+    split_off_debug_file(library, debug_file)
+    library.path.unlink()
+    recording = library.recording(library.functions["hidden"], page=page)
+    assert names(corecut, recording, "--symfs", tmp_path / "root") == ["hidden"]
+
+
 def test_mini_debug_info(corecut, tmp_path, library):
     mini = tmp_path / "mini"
     tool("objcopy", "--only-keep-debug", library.path, mini)

@@ -7,7 +7,6 @@ from support.perfdata import CONTEXT_USER, Recording
 from support.running import run
 
 LOAD_ADDRESS = 0x7F0000000000
-PAGE = 4096
 
 
 def tool(name, *arguments, **options):
@@ -37,15 +36,15 @@ class Binary:
         listing = tool("objdump", "-d", "--no-show-raw-insn", *options, *limits, self.path)
         return {int(at, 16): text for at, text in re.findall(r"(?m)^ *(\w+):\t(.*)", listing)}
 
-    def recording(self, addresses=(), path=None, events=(), recording=None, **details):
+    def recording(self, addresses=(), path=None, events=(), recording=None, page=4096, **details):
         """It has a sample at each of these addresses of the file's own."""
         recording = recording or Recording(*events)
         recording.comm("app")
-        slack = self.code_address % PAGE
+        slack = self.code_address % page
         recording.mmap(
             str(path or self.path),
             LOAD_ADDRESS + self.code_address - slack,
-            size=-(-(self.code_size + slack) // PAGE) * PAGE,
+            size=-(-(self.code_size + slack) // page) * page,
             offset=self.code_offset - slack,
             build_id=self.build_id,
         )

@@ -1,5 +1,6 @@
 """Any machine unwinds AArch64's stacks. Each is written out here, as the processor leaves it."""
 
+import functools
 import struct
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from support.binaries import LOAD_ADDRESS, Binary
 from support.building import build
 from support.needs import need_tool
-from support.perfdata import WITH_STACKS, Event, Field, Recording
+from support.perfdata import CONTEXT_USER, WITH_STACKS, Event, Field, Recording
 
 SP, PC, FP, LR = 31, 32, 29, 30
 STACK = 0x7FFF00000000
@@ -23,15 +24,18 @@ def program(tmp_path_factory):
     return Binary(build("frames_aarch64.S", path, *flags, compiler="clang"))
 
 
+def value_in(program, word):
+    """A text is a place in the code, such as "outer+8", which a star shows to be signed."""
+    if not isinstance(word, str):
+        return word
+    name, _, offset = word.strip("*").partition("+")
+    address = LOAD_ADDRESS + program.functions[name].start + int(offset or 0)
+    return address | SIGNATURE * word.endswith("*")
+
+
 @pytest.fixture
 def unwound(corecut, program):
-    def value_of(word):
-        """A text is a place in the code, such as "outer+8", which a star shows to be signed."""
-        if not isinstance(word, str):
-            return word
-        name, _, offset = word.strip("*").partition("+")
-        address = LOAD_ADDRESS + program.functions[name].start + int(offset or 0)
-        return address | SIGNATURE * word.endswith("*")
+    value_of = functools.partial(value_in, program)
 
     def unwind(registers, words, *options, arch="aarch64"):
         """The frames, root first, of these registers over these words from SP up."""
@@ -100,6 +104,26 @@ def test_a_lazy_binder_has_the_two_words_of_its_stub(unwound):
 
 def test_a_sleepers_caller_is_found_without_its_link_register(unwound):
     assert unwound({PC: "leaf"}, OUTER) == [*START, "leaf"]
+
+
+@pytest.mark.parametrize(
+    ("pc", "link", "chain"),
+    [
+        ("leaf", "outer+16", []),
+        ("late+4", "outer+16*", []),
+        ("late+8", "outer+16*", []),
+        ("late+16", "late+16", ["outer+16"]),
+    ],
+    ids=["a leaf", "signed", "saved", "linked"],
+)
+def test_perfs_chain_gets_the_caller_that_frame_pointers_skip(corecut, program, pc, link, chain):
+    event = Event(fields=WITH_STACKS | Field.REGS_USER, registers=1 << LR)
+    recording = program.recording(recording=Recording(event, arch="aarch64"))
+    addresses = [value_in(program, word) for word in (pc, *chain, "_start+4")]
+    tail = struct.pack("<2Q", 2, value_in(program, link))
+    recording.sample(addresses[0], [CONTEXT_USER, *addresses], tail=tail)
+    recording.write(corecut.folder / "perf.data")
+    assert [stack[1:] for stack in corecut.stacks()] == [(*START, pc.partition("+")[0])]
 
 
 def test_another_processor_gets_its_leaf_and_one_line(corecut, unwound):

@@ -31,3 +31,13 @@ UNIT_TEST(bpf_hazard_finds_the_patch_level_that_a_distribution_hides)
     assert_false(bpf_hazard_is_in_version("6.1.0-1020-oem", "Ubuntu 6.1.0-1020.20-oem 6.1.43"));
     assert_true(bpf_hazard_is_in_version("6.1.0-custom", "#7 SMP 2023.12.40"));
 }
+
+UNIT_TEST(bpf_hazard_knows_where_breakpoints_stall)
+{
+    assert_true(bpf_hazard_stalls_breakpoints("5.18.19", ""));
+    assert_true(bpf_hazard_stalls_breakpoints("6.1.0-12-arm64", "#1 SMP Debian 6.1.52-1"));
+    assert_false(bpf_hazard_stalls_breakpoints("6.1.0-13-arm64", "#1 SMP Debian 6.1.55-1"));
+    assert_true(bpf_hazard_stalls_breakpoints("6.4.16", ""));
+    assert_false(bpf_hazard_stalls_breakpoints("6.6.0", ""));
+    assert_false(bpf_hazard_stalls_breakpoints("7.0.1", ""));
+}

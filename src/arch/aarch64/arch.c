@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "arch/aarch64/code.h"
+#include "arch/code_walk.h"
 #include "base/text.h"
 
 enum { STEP = A64_INSTRUCTION_SIZE };
@@ -71,12 +72,16 @@ static bool follows_call(const struct elf_file *file, uint64_t address)
            call.flow == FLOW_CALL;
 }
 
-/* mov x8, #number; svc #0 */
-static bool makes_call(const struct elf_file *file, uint64_t address, uint32_t number)
+/* mov x8, #number */
+static bool names_call(const struct elf_file *file, uint64_t address, uint32_t number)
 {
     return (a64_word_at(file, address) & 0x7fffffff) ==
-               (0x52800000 | number << 5 | A64_CALL_NUMBER) &&
-           a64_word_at(file, address + STEP) == A64_SVC;
+           (0x52800000 | number << 5 | A64_CALL_NUMBER);
+}
+
+static bool makes_call(const struct elf_file *file, uint64_t address, uint32_t number)
+{
+    return names_call(file, address, number) && a64_word_at(file, address + STEP) == A64_SVC;
 }
 
 /* glibc's __startcontext, and musl's __clone. */
@@ -111,17 +116,17 @@ static bool find_signal_return(const struct elf_file *file, uint64_t address, st
     return true;
 }
 
-/* Go saves the link register at the bottom of a frame, and the frame pointer just below that. */
-static void go_row(uint32_t frame_size, struct frame_row *row)
+/* The C library's functions that call main and a thread's function are the ones that do. */
+static bool ends_thread(const struct code_stretch *function)
 {
-    *row = (struct frame_row){
-        .cfa = {.kind = RECOVER_IS_REGISTER, .base = A64_SP, .offset = frame_size},
-        .registers[A64_PC] = {.kind = RECOVER_IS_REGISTER, .base = A64_LR}};
-    if (!frame_size)
-        return;
-    int64_t bottom = -(int64_t)frame_size;
-    row->registers[A64_PC] = (struct recovery){.kind = RECOVER_AT_CFA, .offset = bottom};
-    row->registers[A64_FP] = (struct recovery){.kind = RECOVER_AT_CFA, .offset = bottom - 8};
+    bool exits = false;
+    struct code_walk walk = code_walk_over(function->file, function->start, function->end);
+    while (code_walk_step(&walk)) {
+        if (walk.instruction.flow == FLOW_RETURN)
+            return false;
+        exits |= names_call(function->file, walk.address, CALL_EXIT);
+    }
+    return exits;
 }
 
 static const uint8_t perf_registers[A64_REGISTER_COUNT] = {
@@ -158,5 +163,8 @@ const struct arch arch_aarch64 = {
     .correct_leaf_row = a64_correct_leaf_row,
     .analyse = a64_analyse,
     .frame_size = a64_frame_size,
-    .go_row = go_row,
+    .ends_thread = ends_thread,
+    .find_frame_edge = a64_find_frame_edge,
+    .go_row = a64_go_row,
+    .find_go_target = a64_find_go_target,
 };

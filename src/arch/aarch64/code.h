@@ -33,3 +33,7 @@ bool a64_analyse(const struct code_stretch *stretch, uint64_t address, bool is_r
 void a64_correct_leaf_row(const struct code_stretch *function, uint64_t address,
                           struct frame_row *row);
 uint64_t a64_frame_size(const struct code_stretch *function, uint64_t address);
+bool a64_find_frame_edge(struct cursor code, bool fp_is_sp, struct frame_edge *edge);
+bool a64_go_row(const struct code_stretch *function, uint32_t frame_size, bool interrupts,
+                struct frame_row *row);
+struct go_target a64_find_go_target(const struct code_stretch *systemstack);

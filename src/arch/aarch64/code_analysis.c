@@ -231,3 +231,25 @@ uint64_t a64_frame_size(const struct code_stretch *function, uint64_t address)
     }
     return size;
 }
+
+/* If the code returns or makes its link before it loads the frame pointer, that is the caller's. */
+bool a64_find_frame_edge(struct cursor code, bool fp_is_sp UNUSED, struct frame_edge *edge)
+{
+    *edge = (struct frame_edge){0};
+    struct code_path path = {.arch = &arch_aarch64,
+                             .registers = {[A64_FP] = {.kind = SUM, .base = A64_FP},
+                                           [A64_LR] = {.kind = SUM, .base = A64_LR},
+                                           [A64_SP] = {.kind = SUM, .base = A64_SP}}};
+    for (uint64_t target; cursor_left(&code) >= A64_INSTRUCTION_SIZE;
+         cursor_bytes(&code, A64_INSTRUCTION_SIZE)) {
+        enum turn turn = run(&path, code, &target);
+        struct value fp = path.registers[A64_FP], link = path.registers[A64_LR];
+        if (fp.kind != SUM || link.kind != SUM || link.base != A64_LR)
+            return false;
+        if (fp.base == A64_SP || turn == TURN_RETURN)
+            return true;
+        if (turn != TURN_NONE && turn != TURN_FORK)
+            return false;
+    }
+    return false;
+}

@@ -165,11 +165,13 @@ static bool is_nowhere(const struct elf_file *file UNUSED, uint64_t address UNUS
 }
 
 /* Go keeps no frame pointers there. */
-static void i386_go_row(uint32_t frame_size, struct frame_row *row)
+static bool i386_go_row(const struct code_stretch *function UNUSED, uint32_t frame_size,
+                        bool interrupts UNUSED, struct frame_row *row)
 {
     *row = (struct frame_row){
         .cfa = {.kind = RECOVER_IS_REGISTER, .base = I386_ESP, .offset = frame_size + INT64_C(4)},
         .registers[I386_EIP] = {.kind = RECOVER_AT_CFA, .offset = -4}};
+    return true;
 }
 
 /* Calls are encoded as on x86-64. Signals return through the vDSO, which describes itself. */

@@ -3,13 +3,15 @@
 #include "arch/x86_64/code.h"
 
 /* A function that has a frame saves the frame pointer at its top. */
-void x86_go_row(uint32_t frame_size, struct frame_row *row)
+bool x86_go_row(const struct code_stretch *function UNUSED, uint32_t frame_size,
+                bool interrupts UNUSED, struct frame_row *row)
 {
     *row = (struct frame_row){
         .cfa = {.kind = RECOVER_IS_REGISTER, .base = DWARF_RSP, .offset = frame_size + INT64_C(8)},
         .registers[DWARF_RIP] = {.kind = RECOVER_AT_CFA, .offset = -8}};
     if (frame_size)
         row->registers[DWARF_RBP] = (struct recovery){.kind = RECOVER_AT_CFA, .offset = -16};
+    return true;
 }
 
 /* Whether the instruction is these bytes and then a number. */

@@ -13,6 +13,10 @@
 #define HOST_LONGEST_INSTRUCTION 15
 #define HOST_LARGEST_PAGE_SIZE 4096U
 #define HOST_CAN_STEP true
+#define HOST_HONOURS_PRECISE_IP                                                                    \
+    true                               /* elsewhere the kernel accepts the request, and ignores it \
+                                        */
+#define HOST_TRAPS_BEFORE_ACCESS false /* so the kernel must step a thread past a breakpoint */
 /* The bounds of the kernel's image, which starts at `text` if that is known. */
 #define HOST_KERNEL_START UINT64_C(0xffffffff80000000)
 #define HOST_KERNEL_END(text) UINT64_C(0xffffffffc0000000)
@@ -23,6 +27,8 @@
 #define HOST_LOCALS_ABOVE 2048UL
 /* Whether a program sets that pointer itself, so that the kernel learns it at the next switch. */
 #define HOST_SAVES_THREAD_POINTER_LATE false
+/* Of these registers, the one with `g` where Go without C keeps it nowhere else; otherwise 0. */
+#define HOST_GO_REGISTER(values) 0
 /* The sample_regs_user that unwinding needs: perf's numbers less the flags and the segments. */
 #define PERF_UNWIND_REGISTERS UINT64_C(0xff01ff)
 #define ALL_REGISTERS (REGISTER_BIT(X86_REGISTER_COUNT) - 1)

@@ -54,3 +54,18 @@ struct unwound_dump dump_unwind(struct dump_unwinder *dumps, const struct perf_e
                                  .count = frames->count - first,
                                  .is_whole = end == UNWIND_ROOT};
 }
+
+uint64_t dump_skipped_caller(struct dump_unwinder *dumps, const struct perf_event_attr *attr,
+                             const struct perfdata_payload *payload,
+                             const struct address_space *space, uint64_t pc)
+{
+    if (payload->register_abi != PERF_SAMPLE_REGS_ABI_64)
+        return 0;
+    struct unwind_input input = {.arch = dumps->arch,
+                                 .registers = registers_from_perf(
+                                     dumps->arch, attr->sample_regs_user, payload->registers.data),
+                                 .find_code = address_space_find_code,
+                                 .context = (void *)space};
+    registers_set(&input.registers, dumps->arch->pc, pc);
+    return unwind_skipped_caller(&dumps->rules, &input);
+}

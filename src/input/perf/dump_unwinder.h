@@ -22,6 +22,10 @@ void dump_unwinder_deinit(struct dump_unwinder *dumps);
 struct unwound_dump dump_unwind(struct dump_unwinder *dumps, const struct perf_event_attr *attr,
                                 const struct perfdata_payload *payload,
                                 const struct address_space *space, native_frame_vec *frames);
+/* For `perf record -g` on AArch64, which adds the link register. See unwind_skipped_caller. */
+uint64_t dump_skipped_caller(struct dump_unwinder *dumps, const struct perf_event_attr *attr,
+                             const struct perfdata_payload *payload,
+                             const struct address_space *space, uint64_t pc);
 
 /* A chain that has its user part needs no unwinding, whatever else the sample holds. */
 static inline bool attr_needs_unwinding(const struct perf_event_attr *attr)

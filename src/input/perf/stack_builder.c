@@ -9,6 +9,7 @@ void stack_builder_deinit(struct stack_builder *builder)
     vec_deinit(&builder->frames);
     vec_deinit(&builder->unwound);
     vec_deinit(&builder->late_frames);
+    vec_deinit(&builder->amended_chain);
     vec_deinit(&builder->last.words);
     vec_deinit(&builder->last.frames);
     vec_deinit(&builder->last.frames_of_root);
@@ -267,6 +268,34 @@ static bool reached_kernel_limit(const struct stack_builder *builder,
     return depth == limit && !builder->resolver->knows_synthetic;
 }
 
+/* The result may lie in the builder. */
+static struct perfdata_array with_skipped_caller(struct stack_builder *builder,
+                                                 const struct stack_request *request,
+                                                 struct perfdata_array chain)
+{
+    const struct perfdata_payload *payload = &request->sample->payload;
+    if (LIKELY(!payload->registers.count) || !builder->dumps.arch ||
+        builder->dumps.arch->call_size || builder->resolver->knows_synthetic)
+        return chain;
+    size_t leaf = 1;
+    while (leaf < chain.count && array_u64(chain, leaf - 1, false) != (uint64_t)PERF_CONTEXT_USER)
+        leaf++;
+    uint64_t caller = leaf < chain.count
+                          ? dump_skipped_caller(&builder->dumps, request->attr, payload,
+                                                request->space, array_u64(chain, leaf, false))
+                          : 0;
+    if (!caller)
+        return chain;
+    u64_vec *words = &builder->amended_chain;
+    words->count = 0;
+    for (size_t at = 0; at < chain.count; at++) {
+        vec_push(words, array_u64(chain, at, false));
+        if (at == leaf)
+            vec_push(words, caller);
+    }
+    return (struct perfdata_array){.data = (const void *)words->items, .count = words->count};
+}
+
 static void add_recorded_frames(struct stack_builder *builder, const struct stack_request *request)
 {
     const struct perfdata_payload *payload = &request->sample->payload;
@@ -274,7 +303,9 @@ static void add_recorded_frames(struct stack_builder *builder, const struct stac
                     (payload->stack.count || !builder->resolver->raw_stacks);
     bool has_calls = attr_has_call_branches(request->attr) && payload->branches.count;
     size_t depth = 0;
-    enum chain_end end = add_chain(builder, request, payload->chain, has_calls, &depth);
+    struct perfdata_array chain = with_skipped_caller(builder, request, payload->chain);
+    enum chain_end end = add_chain(builder, request, chain, has_calls, &depth);
+    depth -= MIN(depth, chain.count - payload->chain.count);
     if (end == CHAIN_DEFERRED && request->deferred)
         end = add_chain(builder, request, *request->deferred, false, &depth);
     if (end == CHAIN_DAMAGED && builder->resolver->raw_stacks)

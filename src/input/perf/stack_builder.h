@@ -41,6 +41,7 @@ struct stack_builder {
     struct last_chain last;
     struct dump_unwinder dumps;
     native_frame_vec unwound;
+    u64_vec amended_chain;
     u32_vec late_frames; /* as they were a moment after a precise ip */
 };
 

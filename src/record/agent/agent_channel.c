@@ -108,11 +108,13 @@ void agent_channel_hint(struct agent_channel *channel, uint64_t image,
     struct channel_hint *hint = &channel->shared->hints[image % CHANNEL_HINTS];
     if (python) {
         hint->image = 0;
+        atomic_thread_fence(memory_order_release);
         hint->target = *python;
         hint->image = image;
     }
     if (go.curg_offset) {
         hint->go_image = 0;
+        atomic_thread_fence(memory_order_release);
         hint->go = go;
         hint->go_image = image;
     }

@@ -70,6 +70,8 @@ static struct error *check_machine(const struct bpf_capture_needs *needs)
                              : "BPF needs CAP_BPF and CAP_PERFMON; add them to the container");
     if (access(KERNEL_TYPES, R_OK))
         return error_new("this kernel has no BTF; use one built with CONFIG_DEBUG_INFO_BTF");
+    if (HOST_TRAPS_BEFORE_ACCESS && needs->breakpoints)
+        TRY(bpf_hazard_check_breakpoints());
     return needs->accepts_freezing_kernel ? NULL : bpf_hazard_check();
 }
 

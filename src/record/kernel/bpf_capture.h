@@ -12,7 +12,7 @@ struct bpf_capture_needs {
     /* Without any of these ids, every task of the machine is followed. */
     u32_vec processes, threads;
     bool follows_descendants, takes_waits;
-    bool accepts_freezing_kernel;
+    bool breakpoints, accepts_freezing_kernel;
     size_t ring_size; /* a power of two */
 };
 

@@ -63,6 +63,11 @@ static void take_kernel_frames(struct raw_sample *raw, struct perfdata_array cha
     while (raw->kernel_depth + 1 < chain.count &&
            raw->kernel_frames[raw->kernel_depth] < (uint64_t)PERF_CONTEXT_MAX)
         raw->kernel_depth++;
+    /* On AArch64 a software event's chain starts at a return address, and then finds it again. */
+    if (raw->kernel_depth > 1 && frames[1] == frames[2]) {
+        raw->kernel_frames++;
+        raw->kernel_depth--;
+    }
 }
 
 /* The user's part of a chain starts with the pc, which is left out. */

@@ -103,9 +103,10 @@ static struct error *load_bpf(struct kernel_source *kernel)
                                       8 * MEGABYTE, (cpus > 8 ? 64 : 32) * MEGABYTE),
     };
     for (uint32_t i = 0; i < sampled_event_count(&kernel->plan); i++) {
-        bool is_tracepoint = kernel->plan.list.events.items[i].attr.type == PERF_TYPE_TRACEPOINT;
-        needs.tracepoints |= is_tracepoint;
-        needs.samples |= !is_tracepoint;
+        uint32_t type = kernel->plan.list.events.items[i].attr.type;
+        needs.tracepoints |= type == PERF_TYPE_TRACEPOINT;
+        needs.samples |= type != PERF_TYPE_TRACEPOINT;
+        needs.breakpoints |= type == PERF_TYPE_BREAKPOINT;
     }
     TRY(bpf_capture_create(&needs, &kernel->session.bpf));
     /* Loading takes a while, and only from now on does BPF see the targets start children. */

@@ -165,7 +165,8 @@ void stack_reader_read(struct stack_reader *reader, struct watched_thread *threa
     reader->copy.size = 0;
     outer->go = process->go;
     uint64_t first_top = thread->status.stat.stack_start;
-    outer_begin(outer, thread->pointer, first_top && first_top <= UINT32_MAX);
+    outer_begin(outer, thread->pointer, HOST_GO_REGISTER(registers->values), sp,
+                first_top && first_top <= UINT32_MAX);
     uint64_t top = outer_top_of(outer, sp) ?: top_of(thread, sp);
     if (!top && !process->uses_other_stacks) {
         thread->process->uses_other_stacks = true;

@@ -194,14 +194,12 @@ static uint64_t symbol_in(const struct binary *binary, const char *name)
     return is_found ? symbol.start : 0;
 }
 
-/* The ends of a mapping may lie in other segments than its code. */
 static uint64_t address_in_process(const struct mapping *mapping, uint64_t own_address)
 {
-    uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2;
-    uint64_t own_middle;
-    return own_address && elf_file_address_of(mapping->binary->content->file,
-                                              mapping_offset(mapping, middle), &own_middle)
-               ? middle - own_middle + own_address
+    uint64_t bias;
+    return own_address && elf_file_code_bias(mapping->binary->content->file, mapping->start,
+                                             mapping->end, mapping->file_offset, &bias)
+               ? own_address + bias
                : 0;
 }
 

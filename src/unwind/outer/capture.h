@@ -21,7 +21,8 @@ struct stack_extent {
 struct outer_header {
     /* A thread of Go has two stacks, its own and its goroutine's. This is the one it has left. */
     struct stack_extent go_stack;
-    uint64_t goroutine_pc; /* where the goroutine stopped, if that stack is its; else 0 */
+    uint64_t goroutine_pc;   /* where the goroutine stopped, if that stack is its; else 0 */
+    uint64_t goroutine_link; /* its link register there, on a processor that has one */
     uint64_t link_count;
     /* What follows the last link, for callers without frame pointers, such as the C library's. */
     struct stack_extent tail;

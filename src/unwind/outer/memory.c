@@ -31,6 +31,7 @@ void outer_memory_load(struct outer_memory *memory, struct cursor capture)
         return;
     memcpy(&header, cursor_bytes(&capture, sizeof header), sizeof header);
     memory->goroutine_pc = header.goroutine_pc;
+    memory->goroutine_link = header.goroutine_link;
     memory->go_stack = take_copy(&capture, header.go_stack);
     const struct frame_link *links = cursor_array(&capture, header.link_count, sizeof *links);
     if (links)

@@ -7,7 +7,7 @@
 
 struct outer_memory {
     struct stack_copy go_stack, tail;
-    uint64_t goroutine_pc;
+    uint64_t goroutine_pc, goroutine_link;
     VEC(struct frame_link) links; /* by address */
     bool is_kernels_chain;
 };

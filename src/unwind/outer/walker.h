@@ -26,7 +26,9 @@ enum {
 };
 
 /* Words of Go's `g`, which are the same in all versions, and a bound on the size of its `m`. */
-enum { GO_STACK_LOW, GO_STACK_HIGH, GO_M = 6, GO_SAVED_SP, GO_SAVED_PC, GO_WORDS };
+enum { GO_STACK_LOW, GO_STACK_HIGH, GO_M = 6, GO_SAVED_SP, GO_SAVED_PC };
+/* The saved link register is in one of these. Where it is the second, the first is 0. */
+enum { GO_SAVED_LINK = 11, GO_OLD_SAVED_LINK, GO_WORDS };
 enum { GO_M_SIZE = 1024 };
 
 /* The state of the loops is kept here, where BPF's verifier does not follow it. */
@@ -80,7 +82,27 @@ OUTER_INLINE bool outer_read_g(struct outer_walker *walker, uint64_t *g, uint64_
     return false;
 }
 
-OUTER_INLINE void outer_begin(struct outer_walker *walker, uint64_t thread_pointer, bool is_32_bit)
+OUTER_INLINE bool outer_is_on(const uint64_t *g, uint64_t address)
+{
+    return address - g[GO_STACK_LOW] < g[GO_STACK_HIGH] - g[GO_STACK_LOW];
+}
+
+/* A thread inherits its maker's registers, so `g` counts only on its own stack or its thread's. */
+OUTER_INLINE uint64_t outer_m_by_register(struct outer_walker *walker, uint64_t g, uint64_t sp)
+{
+    uint64_t *words = walker->goroutine;
+    uint64_t m = outer_word(walker, g + GO_M * sizeof g);
+    return m && outer_read_g(walker, words, g, m) &&
+                   (outer_is_on(words, sp) ||
+                    (outer_read_g(walker, words, outer_word(walker, m), m) &&
+                     outer_is_on(words, sp)))
+               ? m
+               : 0;
+}
+
+/* `go_register` is HOST_GO_REGISTER of the thread, or 0 where Go is sure to have C beside it. */
+OUTER_INLINE void outer_begin(struct outer_walker *walker, uint64_t thread_pointer,
+                              uint64_t go_register, uint64_t sp, bool is_32_bit)
 {
     walker->is_32_bit = is_32_bit;
     walker->is_pure_go = walker->cut_start = 0;
@@ -92,15 +114,13 @@ OUTER_INLINE void outer_begin(struct outer_walker *walker, uint64_t thread_point
         uint64_t g = outer_word(walker, thread_pointer + offset);
         m = g ? outer_word(walker, g + GO_M * sizeof g) : 0;
     }
+    bool is_by_register = !m && walker->go.curg_offset && go_register;
+    if (is_by_register)
+        m = outer_m_by_register(walker, go_register, sp);
     bool is_go = outer_read_g(walker, walker->system, m ? outer_word(walker, m) : 0, m);
     outer_read_g(walker, walker->goroutine,
                  is_go ? outer_word(walker, m + walker->go.curg_offset) : 0, m);
-    walker->is_pure_go = is_go && thread_pointer - m < GO_M_SIZE;
-}
-
-OUTER_INLINE bool outer_is_on(const uint64_t *g, uint64_t address)
-{
-    return address - g[GO_STACK_LOW] < g[GO_STACK_HIGH] - g[GO_STACK_LOW];
+    walker->is_pure_go = is_go && (is_by_register || thread_pointer - m < GO_M_SIZE);
 }
 
 /* The top of the stack that holds `sp`, if Go made that stack; else 0. */
@@ -165,6 +185,8 @@ OUTER_INLINE void outer_copy_go_stack(struct outer_walker *walker, uint64_t sp, 
     if (!outer_is_on(walker->goroutine, sp) && outer_is_on(walker->goroutine, from) &&
         !outer_is_copied(walker, top - sizeof top, 1)) {
         walker->header.goroutine_pc = walker->goroutine[GO_SAVED_PC];
+        walker->header.goroutine_link =
+            walker->goroutine[GO_SAVED_LINK] ?: walker->goroutine[GO_OLD_SAVED_LINK];
     } else {
         /* C code that has called Go waits on the thread's own stack. */
         from = walker->is_pure_go ? 0 : walker->system[GO_SAVED_SP];

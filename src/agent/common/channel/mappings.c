@@ -246,6 +246,7 @@ bool mappings_update(struct agent_thread *thread)
     is_known = report_new_objects(thread);
     if (has_hint()) {
         process.python = own_hint()->target;
+        atomic_thread_fence(memory_order_acquire);
         atomic_store(&process.has_python, own_hint()->image == process.image);
     }
     writer_send(&thread->writer);

@@ -139,10 +139,19 @@ static bool outer_host_read(struct outer_walker *walker, void *to, uint32_t size
 /* Another process may take the hint's place, so it is kept. */
 static struct go_target known_go(void)
 {
-    static struct go_target go;
+    static struct go_target kept;
+    static _Atomic bool is_kept;
+    if (is_kept)
+        return kept;
     const struct channel_hint *hint = &process.channel->hints[process.image % CHANNEL_HINTS];
-    if (!go.curg_offset && hint->go_image == process.image)
-        go = hint->go;
+    if (hint->go_image != process.image)
+        return (struct go_target){0};
+    struct go_target go = hint->go;
+    atomic_thread_fence(memory_order_acquire);
+    if (hint->go_image != process.image)
+        return (struct go_target){0};
+    kept = go;
+    is_kept = true;
     return go;
 }
 
@@ -152,7 +161,7 @@ static size_t survey_stacks(struct workspace *workspace, const ucontext_t *conte
 {
     struct outer_walker *outer = &workspace->outer;
     outer->go = known_go();
-    outer_begin(outer, machine_thread_pointer(), false);
+    outer_begin(outer, machine_thread_pointer(), 0, 0, false);
     uint64_t sp = find_stacks(workspace, context, ranges);
     for (unsigned i = 0; i < 2; i++)
         outer_note_copy(outer, i, (struct stack_extent){ranges[i].address, ranges[i].size},

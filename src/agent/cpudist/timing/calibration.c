@@ -60,7 +60,8 @@ static struct turn time_loop(python_object *globals, const char *name,
         uint64_t before = callee ? callee->exclusive.total : 0;
         uint64_t start = read_cycles();
         python_succeeded(python.PyObject_CallFunction(loop, "i", CALLS));
-        int64_t whole = (read_cycles() - start) / CALLS * timing.ticks_per_cycle >> 32;
+        int64_t whole =
+            ((__uint128_t)(read_cycles() - start) * timing.ticks_per_cycle >> 32) / CALLS;
         if (whole < best.whole)
             best =
                 (struct turn){.whole = whole,

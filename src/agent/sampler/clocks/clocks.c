@@ -27,7 +27,7 @@ enum { CATCH_UP_TICKS = 8, FRACTION_STEPS = 1024 };
 #define GOLDEN_FRACTION 0x9e3779b9U /* of 2^32 */
 
 /* Perf events lock memory, so threads that await their first sample leave some for busy ones. */
-enum { MOST_WAITING_PERF_CLOCKS = 512 };
+#define MOST_WAITING_PERF_CLOCKS (int)((4 << 20) / (2 * MACHINE_PAGE_SIZE))
 enum { LIVES_TO_LEARN = 16, LIVES_REMEMBERED = 256 };
 
 static _Atomic int waiting_perf_clocks;
