@@ -50,12 +50,13 @@ struct code_stretch {
 typedef bool code_test(const struct elf_file *file, uint64_t address);
 
 /*
- * A function's frame while the frame pointer does not point at its link. Where calls push nothing
- * it is zeroed, as the return address is then in the link register.
+ * A function's frame while the frame pointer does not point at its link. Where calls push nothing,
+ * the return address is then in the link register.
  */
 struct frame_edge {
     uint32_t return_height; /* of the return address, above SP */
     bool has_saved_fp;      /* just below that; otherwise the register has the caller's value */
+    bool makes_link;        /* where calls push nothing: this is a prologue */
 };
 
 /* Registers go by their DWARF numbers, and addresses are the file's own. */

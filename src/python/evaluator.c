@@ -103,6 +103,23 @@ static uint64_t stack_word(const struct python_native_stack *stack, uint64_t add
     return word;
 }
 
+/* The word without the signature that it may have as a return address into the interpreter. */
+static uint64_t return_address_at(const struct python_process *process,
+                                  const struct python_native_stack *stack, uint64_t slot)
+{
+    uint64_t word = stack_word(stack, slot);
+    for (const uint8_t *width = arch_of(HOST_MACHINE)->address_widths; width && *width; width++)
+        if (in_interpreter(process, word & (REGISTER_BIT(*width) - 1)))
+            return word & (REGISTER_BIT(*width) - 1);
+    return word;
+}
+
+/* Then a return address lies just below the frame that made the call. Else it is in a link. */
+static bool calls_push(void)
+{
+    return arch_of(HOST_MACHINE)->call_size;
+}
+
 bool mentions_frame(const struct python_native_stack *stack, size_t at,
                     const struct python_raw_frame *frame)
 {
@@ -122,6 +139,8 @@ bool mentions_frame(const struct python_native_stack *stack, size_t at,
 static uint64_t find_frame_pointer(const struct python_process *process,
                                    const struct python_native_stack *stack, uint64_t slot)
 {
+    if (!calls_push())
+        return stack_word(stack, slot - WORD);
     if (process->frame_size)
         return slot + process->frame_size - WORD;
     uint64_t lowest = slot + LARGEST_FRAME;
@@ -147,7 +166,7 @@ static struct python_native_stack unwind_from_slot(const struct python_process *
     struct python_native_stack resumed = *stack;
     storage->count = 0;
     resumed.reached_root =
-        stack->unwind_from(stack->context, stack_word(stack, slot), slot + WORD,
+        stack->unwind_from(stack->context, return_address_at(process, stack, slot), slot + WORD,
                            find_frame_pointer(process, stack, usual_slot), storage);
     resumed.frames = storage->items;
     resumed.count = storage->count;
@@ -175,17 +194,17 @@ static bool resume_at_anchor(const struct python_process *process, struct python
     if (anchor - stack->copy.address >= stack->copy.size)
         return false;
     unsigned attempts = 0;
+    uint64_t learnt_offset = calls_push() ? process->anchor_offset : 0;
     /* The distance that earlier samples showed comes first, then each one in turn. */
     for (uint64_t turn = 0; turn < LARGEST_FRAME && attempts < MOST_ATTEMPTS; turn += WORD) {
-        uint64_t slot = anchor - (turn ? turn : process->anchor_offset + WORD);
-        bool is_learnt = !turn && process->anchor_offset;
-        uint64_t pc = stack_word(stack, slot);
+        uint64_t slot = anchor - (turn ? turn : learnt_offset + WORD);
+        bool is_learnt = !turn && learnt_offset;
+        uint64_t pc = return_address_at(process, stack, slot);
         if (!(is_learnt ? in_interpreter(process, pc) : in_evaluator(process, pc)))
             continue;
         attempts++;
         struct python_native_stack resumed = unwind_from_slot(
-            process, stack, slot,
-            process->anchor_offset ? anchor - process->anchor_offset - WORD : slot, storage);
+            process, stack, slot, learnt_offset ? anchor - learnt_offset - WORD : slot, storage);
         if (resumed.count && holds_anchor(process, resumed.frames, anchor) &&
             ((is_learnt && is_evaluator(process, &resumed, 0)) ||
              leads_on(process, &resumed, python, index))) {
@@ -204,7 +223,7 @@ static bool resume_by_count(const struct python_process *process, struct python_
     unsigned attempts = 0;
     for (uint64_t slot = first;
          slot - stack->copy.address < stack->copy.size && attempts < MOST_ATTEMPTS; slot += WORD) {
-        if (!in_evaluator(process, stack_word(stack, slot)))
+        if (!in_evaluator(process, return_address_at(process, stack, slot)))
             continue;
         attempts++;
         struct python_native_stack resumed = unwind_from_slot(process, stack, slot, slot, storage);
@@ -220,9 +239,7 @@ static bool resume_by_count(const struct python_process *process, struct python_
 bool resume_at_evaluator(const struct python_process *process, struct python_frames python,
                          struct python_native_stack *stack, native_frame_vec *storage)
 {
-    /* The search takes a return address to lie just below the frame that made the call. */
-    if (arch_of(HOST_MACHINE)->call_size != WORD || !stack->unwind_from || !stack->count ||
-        !python.count)
+    if (!stack->unwind_from || !stack->count || !python.count)
         return false;
     return python_has_anchors(process) ? resume_at_anchor(process, python, stack, storage)
                                        : resume_by_count(process, python, stack, storage);

@@ -22,11 +22,7 @@ uint64_t direct_callee(struct walk *walk, uint64_t return_address)
     return is_direct ? call.target + code->bias : 0;
 }
 
-/*
- * Where calls push nothing, a link may lie anywhere in its frame, so it does not tell the caller's
- * SP. The caller's rule does, since that says where its own link is. Returns the SP.
- */
-static uint64_t place_by_link(const struct walk *walk, struct position *caller)
+uint64_t place_by_link(const struct walk *walk, struct position *caller)
 {
     struct machine *machine = &caller->machine;
     int64_t height;
@@ -195,7 +191,7 @@ uint64_t unwind_skipped_caller(struct rule_cache *cache, const struct unwind_inp
 static bool is_known_to_link(const struct walk *walk, const struct position *position)
 {
     const struct rule *rule = &position->rule;
-    if (rule->kind != RULE_ROW)
+    if (rule->kind != RULE_ROW || rule->has_link)
         return rule->has_link;
     const struct frame_row *row = &walk->cache->rows.items[rule->row];
     return !row->is_signal_frame &&

@@ -107,6 +107,19 @@ static enum rule_kind work_out_go(struct rule_cache *cache, const struct arch *a
     return compile(cache, arch, &row, rule);
 }
 
+/* Where calls push nothing, GCC's rows go by SP even in a function that keeps a frame pointer. */
+static bool starts_with_link(const struct arch *arch, const struct code_stretch *function)
+{
+    enum { LONGEST_PROLOGUE = 128 };
+    struct cursor code = elf_file_bytes_at(function->file, function->start);
+    struct frame_edge edge;
+    return !arch->call_size &&
+           arch->find_frame_edge(
+               cursor_over(code.next, MIN(cursor_left(&code), LONGEST_PROLOGUE), false), false,
+               &edge) &&
+           edge.makes_link;
+}
+
 /* Not inlined, since its locals would slow every hit in the cache. */
 static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cache,
                                                          const struct arch *arch,
@@ -152,6 +165,7 @@ static __attribute__((noinline)) enum rule_kind work_out(struct rule_cache *cach
             row.cfa = (struct recovery){
                 .kind = RECOVER_IS_REGISTER, .base = arch->sp, .offset = (int64_t)size};
     }
+    rule->has_link = has_row && is_return_address && starts_with_link(arch, &function);
     if (has_row)
         return compile(cache, arch, &row, rule);
     if (!rule->is_described)

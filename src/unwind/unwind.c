@@ -381,6 +381,8 @@ enum unwind_end unwind(struct rule_cache *cache, const struct unwind_input *inpu
                                      .is_return_address = input->pc_is_return_address}};
     positions[1] = positions[0];
     walk_find_rule(&walk, &positions[0], 0);
+    if (input->pc_is_return_address && !input->arch->call_size)
+        place_by_link(&walk, &positions[0]);
     size_t most = frames->count + LIMIT_STACK_DEPTH;
     struct native_frame leaf = frame_at(&positions[0], 0);
     if (positions[0].rule.kind == RULE_NONE && pass_trampoline(&walk, NULL, &positions[0])) {

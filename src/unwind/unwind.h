@@ -17,7 +17,7 @@ struct unwind_input {
     bool is_32_bit;                   /* the program is, while `arch` and `registers` are not */
     code_finder *find_code;           /* such as address_space_find_code */
     void *context;
-    bool pc_is_return_address; /* for starting again past a gap */
+    bool pc_is_return_address; /* for starting again past a gap; SP may then be too low */
     /* Also follow those that are not proved to be their frames' own. CPython's JIT forbids it. */
     bool follows_frame_pointers;
     /*

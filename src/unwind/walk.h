@@ -45,6 +45,11 @@ bool walk_switch_stacks(struct walk *walk);
 /* What the instruction before a return address calls by name, or 0. */
 uint64_t direct_callee(struct walk *walk, uint64_t return_address);
 bool starts_function_of(struct walk *walk, uint64_t start, uint64_t pc);
+/*
+ * Where calls push nothing, a link may lie anywhere in its frame, so it does not tell the caller's
+ * SP. The caller's rule does, since that says where its own link is. Sets the SP, and returns it.
+ */
+uint64_t place_by_link(const struct walk *walk, struct position *caller);
 /* Goes where the frame pointer leads, without asking whose it is. */
 bool follow_link(struct walk *walk, const struct position *callee, struct position *caller,
                  uint64_t *cfa);

@@ -8,7 +8,7 @@ import pytest
 
 from support.building import build
 from support.interpreters import need_python
-from support.needs import PROGRAMS, lacking
+from support.needs import PROGRAMS, lacking, need_tool
 from support.recording import serving
 from support.running import Corecut
 from support.scenes import (
@@ -223,6 +223,14 @@ def test_samples_that_find_no_room_are_counted(reader):
     if "the full rate" in messages:
         lacking("perf events for an ordinary user")
     assert reader.json("report", "--json")["quality"]["lost"] > 100
+
+
+def test_samples_that_take_longer_than_their_period_do_not_starve_the_program(reader, may_trace):
+    """strace slows each system call of the handler. The program needs a tenth of a second."""
+    program = build("linked_frames.c", reader.folder / "linked", "-O1", "-fno-omit-frame-pointer")
+    command = need_tool("strace"), "-o", "/dev/null", program, "deep"
+    reader("record", "--method", "agent", "-F", 9999, "--", *command)
+    assert 0 < sum(count for stack, count in reader.stacks().items() if "burn" in stack) < 5000
 
 
 def test_libraries_that_take_turns_at_one_address_keep_their_names(reader):

@@ -20,11 +20,15 @@ void misdescribed(void (*callee)(void));
 
 static volatile unsigned long sink;
 
+/* The time counts from the first call, since under emulation a program's start may use it up. */
 static int is_done(void)
 {
+    static long end_ms;
     struct timespec now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000 >= BURN_MS;
+    long now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    end_ms = end_ms ?: now_ms + BURN_MS;
+    return now_ms >= end_ms;
 }
 
 KEPT static void burn(void)

@@ -113,7 +113,8 @@ def test_a_native_program_with_threads_in_odd_places(corecut, waiting):
         "in_handler",
     ]
     assert blocked["state"] == "uninterruptible"
-    assert "wait_for_vfork" in names(blocked)
+    # It cannot be paused, and /proc shows no link register.
+    assert ("wait_for_vfork" if os.uname().machine == "x86_64" else "[truncated]") in names(blocked)
     text = corecut("dump", "-p", poller["tid"]).stdout
     assert text.startswith(f"Process {waiting.pid}: ")
     assert "\x1b" not in text

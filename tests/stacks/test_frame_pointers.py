@@ -1,6 +1,7 @@
 """Stacks that go on by frame pointers where the copy of the stack, or the unwind tables, end."""
 
 import functools
+import os
 import re
 import subprocess
 
@@ -14,8 +15,10 @@ pytestmark = pytest.mark.usefixtures("perf_events")
 
 FLAGS = ["-O1", "-fno-omit-frame-pointer", "-fno-inline", "-pthread"]
 NO_TABLES = "-fno-asynchronous-unwind-tables"
-LIBC = re.compile(r"^((_start|_*libc\S*|_*clone3?|__GI_\S*|start_thread) )+")
+LIBC = re.compile(r"^((_start|_*libc\S*|_*clone3?|__GI_\S*|start_thread|thread_start) )+")
 COPYING_METHODS = [BPF, "agent", "ptrace"]
+# On AArch64 a return address lies at the near end of its frame, and so is in the copy.
+PASSED_OVER = "[gap]" if os.uname().machine == "x86_64" else "passed_over"
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +54,7 @@ def callers(corecut, method, program, scene, leaf="burn"):
     [
         ("big", "libc main big_frame burn"),
         ("thread", "libc in_thread big_frame burn"),
-        ("passed_over", "libc main [gap] unlinked_big_frame burn"),
+        ("passed_over", f"libc main {PASSED_OVER} unlinked_big_frame burn"),
     ],
 )
 def test_frames_that_are_larger_than_the_copy(corecut, program, method, scene, stack):

@@ -83,7 +83,7 @@ def test_a_stripped_program_is_whole_through_the_runtime(corecut, go):
     assert ending_in(found, "main.spin") == {f"{MAIN} main.repeat main.spin", deep}
     for passage in [
         rf"{MAIN} main.repeat main.allocate .*runtime.systemstack ",
-        rf"{MAIN} main.repeat main.readClock time.Now .*vdso",
+        rf"{MAIN} main.repeat main.readClock time.Now .*(vdso|__kernel_clock)",
         r"runtime.goexit main.grow.func1 (main.descend )+runtime.morestack runtime.newstack",
         rf"{MAIN} main.repeat main.signalSelf .*runtime.sigtramp ",
     ]:
@@ -134,7 +134,7 @@ def test_an_ordinary_user_gets_a_static_programs_stacks_by_default(go):
     assert found.total() > 1000
     assert share(found, "[truncated]", "scenes+0x") < 0.01
     assert ending_in(found, "main.spin") == {f"{MAIN} main.repeat main.spin"}
-    clock = rf"{MAIN} main.repeat main.readClock time.Now .*vdso"
+    clock = rf"{MAIN} main.repeat main.readClock time.Now .*(vdso|__kernel_clock)"
     assert any(re.match(clock, shape) for shape in found)
 
 

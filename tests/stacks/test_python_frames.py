@@ -268,7 +268,8 @@ def linked_by_lld():
     )
     libraries = [word for word in modules.split() if word.startswith("-l")]
     flags = f"{archives}/libpython{version}-pic.a", "-rdynamic", "-fuse-ld=lld", "-lm", *libraries
-    return build(folder / "main.c", folder / "python", *flags)
+    # Debian 13's archive lacks the code of some hashes.
+    return build(folder / "main.c", folder / "python", *flags, "-Wl,--warn-unresolved-symbols")
 
 
 @pytest.mark.parametrize("method", [BPF, "agent", "ptrace"])

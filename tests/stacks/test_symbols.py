@@ -69,7 +69,7 @@ def by_build_id(folder, build_id, suffix=""):
 
 
 def test_clones_merge_unless_perf_is_followed(corecut, tmp_path):
-    library = make_library(tmp_path / "libdemo.so", compiler="gcc")
+    library = make_library(tmp_path / "libdemo.so", "-freorder-blocks-and-partition", compiler="gcc")
     recording = library.recording(library.functions[n][0] for n in ("exported", "exported.cold"))
     assert names(corecut, recording) == ["exported"]
     assert names(corecut, recording, "--perf-compat") == ["exported", "exported.cold"]
@@ -91,7 +91,8 @@ def test_plt_stubs(corecut, tmp_path, linker, hardening):
     need_tool(f"ld.{linker}")
     flags = hardening[:2] if linker in ("gold", "lld") else hardening
     library = make_library(tmp_path / "libdemo.so", f"-fuse-ld={linker}", *flags)
-    (call,) = (text for text in library.instructions("complain").values() if "jmp" in text)
+    texts = library.instructions("complain").values()
+    (call,) = (text for text in texts if text.split()[0] in ("jmp", "b"))
     stub = int(call.split()[1], 16)
     assert names(corecut, library.recording([stub, stub + 5])) == ["printf@plt"]
 
@@ -297,8 +298,9 @@ def test_inlines_and_lines_equal_addr2lines(corecut, tmp_path, compiler, flags):
         tool("dwz", "-m", tmp_path / "shared.debug", path, twin.path)
     library.recording(addresses).write(tmp_path / "perf.data")
     listing = corecut("script", "-F", "ip,sym,srcline", "--inline").stdout
+    frame = r"\w+ (\w+).*\n +(?:native_symbols.c:(\d+)|libdemo.so\[)"
     samples = [
-        re.findall(r"\w+ (\w+).*\n +native_symbols.c:(\d+)", sample)
+        [(name, line or "?") for name, line in re.findall(frame, sample)]
         for sample in listing.strip().split("\n\n")
     ]
     assert samples == expected

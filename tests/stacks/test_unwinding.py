@@ -14,7 +14,10 @@ pytestmark = pytest.mark.usefixtures("perf_events")
 
 FLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread", "-D_GNU_SOURCE"]
 # libc's own frames differ by version, and have names only where its debug file is installed.
-LIBC = re.compile(r"libc\.so\.6\+|_*(libc|GI|pthread|clone|restore|start_|[qm]sort)|raise|gsignal")
+LIBC = re.compile(
+    r"libc\.so\.6\+|_*(libc|GI|pthread|clone|restore|start_|[qm]sort)|raise|gsignal"
+    r"|thread_start|__startcontext|__kernel_rt_sigreturn"  # AArch64's; the last is in its vDSO
+)
 START = "_start libc main"
 CHAINS = {
     "library": f"{START} run_library realigned libc compare burn",

@@ -19,6 +19,7 @@ from pathlib import Path
 
 PID = 100
 KERNEL_START = 0xFFFFFFFF81000000
+UPPER_HALF = 1 << 63  # of the addresses, where every kernel is
 SYNTHETIC_BASE = 1 << 60
 TRUNCATED = SYNTHETIC_BASE + 0x18
 CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = (2**64 - n for n in (128, 512, 640))
@@ -228,8 +229,8 @@ class Recording:
         self.side_band(Record.LOST, self.pack("QQ", 1, count))
 
     def mmap(self, path, start, size=LIBRARY_SIZE, offset=0, pid=PID, build_id=b"", time=None):
-        """Code. From KERNEL_START on it is the kernel's."""
-        in_kernel = start >= KERNEL_START
+        """Code. In the upper half it is the kernel's."""
+        in_kernel = start >= UPPER_HALF
         pid = -1 if in_kernel else pid
         identity = bytes([len(build_id), 0, 0, 0]) + build_id.ljust(20, b"\0")
         body = self.pack("iiQQQ", pid, max(pid, 0), start, size, offset) + identity
@@ -264,7 +265,7 @@ class Recording:
     ):
         """`chain` is leaf first, with its contexts. `counters` has a value for each event of
         a group. A branch is (source, target[, cycles[, mispredicted]]), and the newest is first."""
-        in_kernel = ip >= KERNEL_START
+        in_kernel = ip >= UPPER_HALF
         if chain is None:
             chain = [CONTEXT_KERNEL if in_kernel else CONTEXT_USER, ip]
         values = [self.pack("QQ", value, event + n) for n, value in enumerate(counters, 1)]

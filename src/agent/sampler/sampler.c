@@ -21,11 +21,10 @@ static signal_handler *libc_handler;
 static void sample_for(struct sampled_thread *thread, const ucontext_t *context,
                        struct charge charge)
 {
-    if (!charge.period)
-        return;
-    if (!take_sample(thread, context, charge))
+    if (charge.period && !take_sample(thread, context, charge))
         process.channel->lost_samples++;
-    clocks_note_sample_end(&thread->clocks);
+    if (charge.period || thread->clocks.has_backlog)
+        clocks_note_backlog(&thread->clocks);
 }
 
 static void on_clock_signal(int number UNUSED, siginfo_t *info, void *context)
@@ -39,8 +38,7 @@ static void on_clock_signal(int number UNUSED, siginfo_t *info, void *context)
         pace_set_timer(&thread->pace);
     } else {
         struct charge charge = clocks_charge(&thread->clocks, info);
-        if (!pace_has_charged(&thread->pace))
-            sample_for(thread, context, charge);
+        sample_for(thread, context, pace_has_charged(&thread->pace) ? (struct charge){0} : charge);
     }
 }
 

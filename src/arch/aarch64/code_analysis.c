@@ -246,7 +246,8 @@ bool a64_find_frame_edge(struct cursor code, bool fp_is_sp UNUSED, struct frame_
         struct value fp = path.registers[A64_FP], link = path.registers[A64_LR];
         if (fp.kind != SUM || link.kind != SUM || link.base != A64_LR)
             return false;
-        if (fp.base == A64_SP || turn == TURN_RETURN)
+        edge->makes_link = fp.base == A64_SP;
+        if (edge->makes_link || turn == TURN_RETURN)
             return true;
         if (turn != TURN_NONE && turn != TURN_FORK)
             return false;

@@ -18,7 +18,6 @@ enum { TICKED_TOTAL = -4, TICKED_USER = -3 };
 enum { CATCH_UP_TICKS = 8, FRACTION_STEPS = 1024 };
 
 #define SHORTER_THAN_A_TICK (100 * NS_PER_US)
-#define RETURN_FROM_HANDLER (20 * NS_PER_US)
 /* Setting a clock takes about this long after it has begun to run. No period can be shorter. */
 #define SETTING_TIME (10 * NS_PER_US)
 #define SLOW_INTERRUPT (15 * NS_PER_US)
@@ -277,19 +276,19 @@ static bool single_perf_clock_is_on_time(struct thread_clocks *clocks)
 
 struct charge clocks_charge(struct thread_clocks *clocks, const siginfo_t *info)
 {
+    /* The next tick makes up for one that is passed over. */
     if (info->si_code == SI_TIMER)
-        return charge_tick(clocks);
-    /* A signal that fell due in the handler is dropped, or sampling could starve the program. */
+        return clocks->has_backlog ? (struct charge){0} : charge_tick(clocks);
     bool is_due =
-        info->si_code == POLL_HUP
-            ? single_perf_clock_is_on_time(clocks)
-            : read_clock(CLOCK_MONOTONIC) - clocks->last_sample_end >= RETURN_FROM_HANDLER;
+        info->si_code == POLL_HUP ? single_perf_clock_is_on_time(clocks) : !clocks->has_backlog;
     struct charge charge = {.period = is_due ? process.settings.period : 0};
     clocks->perf_charged += charge.period;
     return charge;
 }
 
-void clocks_note_sample_end(struct thread_clocks *clocks)
+void clocks_note_backlog(struct thread_clocks *clocks)
 {
-    clocks->last_sample_end = read_clock(CLOCK_MONOTONIC);
+    uint64_t pending = 0;
+    KERNEL(SYS_rt_sigpending, &pending, sizeof pending);
+    clocks->has_backlog = pending & SIGNAL_BIT(SAMPLING_SIGNAL);
 }

@@ -46,7 +46,7 @@ struct thread_clocks {
     int64_t unticked;            /* how far that clock is ahead of what the ticks were charged */
     struct charge owed;          /* ticks that make no whole period yet; starts at a random part */
     long sleeps;
-    uint64_t last_sample_end;
+    bool has_backlog;
 };
 
 /*
@@ -67,4 +67,8 @@ void clocks_forget_ticks(struct thread_clocks *clocks);
 bool is_clock_signal(const siginfo_t *info);
 /* What to charge to the interrupted stack. With a period of 0, no sample is due. */
 struct charge clocks_charge(struct thread_clocks *clocks, const siginfo_t *info);
-void clocks_note_sample_end(struct thread_clocks *clocks);
+/*
+ * At the end of the handler. Signals that fell due in it take no sample, or a slow sample would
+ * starve the program, and the kernel would end it with SIGIO once their queue is full.
+ */
+void clocks_note_backlog(struct thread_clocks *clocks);
