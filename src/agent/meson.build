@@ -93,7 +93,7 @@ foreach name, sources : agents
     # The checks that some compilers add by default need names that musl lacks.
     c_args: ['-g0', '-ffunction-sections', '-fno-stack-protector', '-U_FORTIFY_SOURCE',
              '-DAGENT_IS_ATTACHED=@0@'.format(is_attached.to_int()),
-             '-DAGENT_SEES_MEMORY=@0@'.format(sees_memory.to_int())],
+             '-DAGENT_SEES_MEMORY=@0@'.format(sees_memory.to_int())] + arch_agent_flags,
     link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--gc-sections']
       + (sees_memory and not is_attached ? ['-Wl,-z,initfirst'] : []),
     gnu_symbol_visibility: 'hidden',

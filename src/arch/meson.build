@@ -1,5 +1,7 @@
 host_folder = host_machine.cpu_family()
 arch_agent_sources = files('agent.c', host_folder / 'agent.c')
+# GCC's helpers for atomics call __getauxval, which musl lacks.
+arch_agent_flags = host_folder == 'aarch64' ? ['-mno-outline-atomics'] : []
 core_sources += files(
   'aarch64/arch.c',
   'aarch64/code_analysis.c',

@@ -1,5 +1,7 @@
 #include "symbols/address_space.h"
 
+#include <elf.h>
+
 #include "base/alloc.h"
 #include "symbols/binary_content.h"
 
@@ -174,6 +176,21 @@ const struct mapping *address_space_find(const struct address_space *space, uint
                : NULL;
 }
 
+/*
+ * The kernel first maps a whole file as its first segment, and reports none of the data that it
+ * puts over that. On AArch64 that segment is the code.
+ */
+static bool is_in_data(const struct elf_file *file, const struct mapping *mapping, uint64_t address)
+{
+    uint64_t bias;
+    if (!elf_file_code_bias(file, mapping->start, mapping->end, mapping->file_offset, &bias))
+        return false;
+    vec_for_each (segment, &file->segments)
+        if (segment->type == PT_LOAD && address - bias - segment->address < segment->memory_size)
+            return !(segment->flags & PF_X);
+    return false;
+}
+
 bool address_space_find_code(void *space, uint64_t address, struct loaded_code *code)
 {
     const struct mapping *mapping = address_space_find(space, address);
@@ -187,6 +204,8 @@ bool address_space_find_code(void *space, uint64_t address, struct loaded_code *
     const struct elf_file *file = binary_file(mapping->binary);
     uint64_t offset = mapping_offset(mapping, address);
     const struct elf_segment *segment = file ? elf_file_segment_at_offset(file, offset) : NULL;
+    if (!segment && file && is_in_data(file, mapping, address))
+        return false;
     if (!segment) {
         /* The rest of a file's mapping may well lie in a segment. */
         if (file)

@@ -164,7 +164,7 @@ def test_a_static_program_is_held_for_its_samples_where_perf_events_are_refused(
     bare = PROGRAMS / "native_bare.S"
     program = build("native_chains.c", reader.folder / "chains", bare, "-static", "-pthread")
     result = run_unprivileged(reader.folder, "record", "--", program, "library", refuse=REFUSED)
-    assert "sampling with ptrace" in result.stderr
+    assert "sampling with ptrace" in result.stderr and "statically linked" in result.stderr
     assert {stack[1] for stack in reader.stacks() if stack[-1] == "burn"} == {"_start"}
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.guest import run_guest
+from support.guests.boot import run_guest
 from support.module.blocks import PACKAGE
 from support.recording import weight_under
 from support.running import Corecut

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.guest import run_guest
+from support.guests.boot import run_guest
 from support.peers.pyroscope import check_profile, profiles_in
 
 pytestmark = pytest.mark.vm

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.guest import run_guest
+from support.guests.boot import run_guest
 from support.memory import MB, bytes_under
 from support.running import Corecut
 

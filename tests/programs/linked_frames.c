@@ -14,8 +14,6 @@
 #define APART __attribute__((noinline))
 #if defined(__x86_64__)
 #define SPOIL_FRAME_POINTER() __asm__ volatile("xor %%ebp, %%ebp" : : : "rbp")
-#elif defined(__aarch64__)
-#define SPOIL_FRAME_POINTER() __asm__ volatile("mov x29, xzr" : : : "x29")
 #else
 #define SPOIL_FRAME_POINTER()
 #endif

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.documented import APP, needs_root, shown_commands
-from support.guest import run_guest
+from support.guests.boot import run_guest
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(900)]
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.brief_tasks import brief_tasks, share_errors
-from support.guest import run_guest
+from support.guests.boot import run_guest
 from support.recording import rapid_waits, weight_under
 from support.running import Corecut
 

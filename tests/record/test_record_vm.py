@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.guest import run_guest
+from support.guests.boot import run_guest
 from support.recording import (
     SCENES,
     closing,

@@ -6,10 +6,10 @@ import re
 import subprocess
 
 import pytest
-from stack_shapes import BPF, ending_in, record, shapes
 
 from support.building import build
 from support.needs import lacking
+from support.stack_shapes import BPF, ending_in, record, shapes
 
 pytestmark = pytest.mark.usefixtures("perf_events")
 
@@ -17,8 +17,6 @@ FLAGS = ["-O1", "-fno-omit-frame-pointer", "-fno-inline", "-pthread"]
 NO_TABLES = "-fno-asynchronous-unwind-tables"
 LIBC = re.compile(r"^((_start|_*libc\S*|_*clone3?|__GI_\S*|start_thread|thread_start) )+")
 COPYING_METHODS = [BPF, "agent", "ptrace"]
-# On AArch64 a return address lies at the near end of its frame, and so is in the copy.
-PASSED_OVER = "[gap]" if os.uname().machine == "x86_64" else "passed_over"
 
 
 @pytest.fixture(scope="module")
@@ -54,10 +52,13 @@ def callers(corecut, method, program, scene, leaf="burn"):
     [
         ("big", "libc main big_frame burn"),
         ("thread", "libc in_thread big_frame burn"),
-        ("passed_over", f"libc main {PASSED_OVER} unlinked_big_frame burn"),
+        ("passed_over", "libc main [gap] unlinked_big_frame burn"),
     ],
 )
 def test_frames_that_are_larger_than_the_copy(corecut, program, method, scene, stack):
+    # There a return address lies at the near end of its frame, and so is in the copy.
+    if os.uname().machine == "aarch64" and method != "perf":
+        stack = stack.replace("[gap]", "passed_over")
     assert callers(corecut, method, program(), scene) == {stack}
 
 

@@ -1,55 +1,20 @@
 """Go's stacks, names and own code, with Debian's Go and a current one."""
 
-import functools
-import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from stack_shapes import BPF, ending_in, record, shapes, share
 
 from support.binaries import tool
+from support.go import MAIN, SCENES, SOURCES, check_cgo, check_scenes, go_build, settled
 from support.interpreters import need_python
-from support.needs import PROGRAMS, folder_from, lacking
-from support.running import Corecut, run
+from support.needs import lacking
+from support.running import Corecut
+from support.stack_shapes import BPF, ending_in, record, shapes, share
 from support.unprivileged import open_folder, run_unprivileged
 
 pytestmark = pytest.mark.usefixtures("perf_events")
-
-SOURCES = PROGRAMS / "go"
-MAIN = "runtime.goexit runtime.main main.main"
-SCENES = ["spin", "deep", "allocate", "clock", "grow", "signal"]
-C_WORK = r"main\._Cfunc_c_work runtime\.cgocall runtime\.asmcgocall \S+ c_work c_spin"
-CALLBACK = (
-    r"c_calls_back Callback crosscall2 (runtime\.cgocallback\w* )+_cgoexp_\w+ (main\.Callback )?"
-    r"main\.bigFrame"
-)
-
-
-def find_go(which):
-    if which == "debian":
-        found = sorted(Path("/usr/lib").glob("go-*/bin/go"))
-    else:
-        folders = [folder_from("CORECUT_INTERPRETERS"), Path("/usr/local")]
-        found = [path for folder in folders if folder for path in folder.glob("go/bin/go")]
-    return found[0] if found else lacking(f"{which} Go")
-
-
-@functools.cache
-def go_build(which, package, *flags):
-    """Each other set of flags for the compiler builds the runtime anew, so there are few."""
-    folder = open_folder()
-    settings = {"CGO_ENABLED": "1", "CC": "cc", "GOFLAGS": "-buildvcs=false", "GOPROXY": "off"}
-    environment = {**os.environ, **settings}
-    environment.pop("GOROOT", None)
-    if not os.access(Path.home(), os.W_OK):
-        environment["GOCACHE"] = str(folder / "cache")
-    output = folder / package
-    trimming = ["-trimpath"] if which == "current" else []
-    command = [find_go(which), "build", *trimming, *flags, "-o", output, f"./{package}"]
-    run(*command, cwd=SOURCES, env=environment)
-    return output
 
 
 def stripped(which):
@@ -59,13 +24,6 @@ def stripped(which):
 @pytest.fixture(params=["debian", "current"])
 def go(request):
     return request.param
-
-
-def settled(corecut, *options):
-    """The stacks without a mark. Only early ones, taken before Go was found, may have one."""
-    late = shapes(corecut, "--no-inline", "--time", "75%-100%", *options)
-    assert [s for s in ending_in(late, "c_spin") | ending_in(late, "main.spin") if "[" in s] == []
-    return [shape for shape in shapes(corecut, "--no-inline", *options) if "[" not in shape]
 
 
 def check_whole_and_named(found):
@@ -79,15 +37,7 @@ def test_a_stripped_program_is_whole_through_the_runtime(corecut, go):
     record(corecut, "bpf", stripped(go), 150, *SCENES, rate=3999)
     found = shapes(corecut, "--no-inline")
     check_whole_and_named(found)
-    deep = f"{MAIN} {'main.descend ' * 1001}main.main.func1 main.repeat main.spin"
-    assert ending_in(found, "main.spin") == {f"{MAIN} main.repeat main.spin", deep}
-    for passage in [
-        rf"{MAIN} main.repeat main.allocate .*runtime.systemstack ",
-        rf"{MAIN} main.repeat main.readClock time.Now .*(vdso|__kernel_clock)",
-        r"runtime.goexit main.grow.func1 (main.descend )+runtime.morestack runtime.newstack",
-        rf"{MAIN} main.repeat main.signalSelf .*runtime.sigtramp ",
-    ]:
-        assert any(re.match(passage, shape) for shape in found), passage
+    check_scenes(found)
 
 
 @pytest.mark.parametrize("method", [BPF, "agent", "ptrace"])
@@ -95,17 +45,7 @@ def test_cgo_is_whole_in_both_directions(corecut, go, method):
     record(corecut, method, go_build(go, "cgo"), 500, rate=3999 if method == "bpf" else 999)
     if method == "bpf":
         check_whole_and_named(shapes(corecut))
-    found = settled(corecut)
-    goroutine = r"runtime\.goexit (main\.main\.\w+ )?main\.callC"
-    entered = (
-        rf"({goroutine} main\._Cfunc_c_calls_back runtime\.cgocall runtime\.asmcgocall \S+"
-        rf"|[^[]+ c_thread) {CALLBACK}"
-    )
-    in_c, in_go = ending_in(found, "c_spin"), ending_in(found, "main.spin")
-    assert in_go
-    assert [shape for shape in in_go if not re.fullmatch(rf"{entered} main\.spin", shape)] == []
-    assert [s for s in in_c if not re.fullmatch(rf"({goroutine}|{entered}) {C_WORK}", s)] == []
-    assert any(re.fullmatch(rf"{entered} {C_WORK}", shape) for shape in in_c)
+    check_cgo(settled(corecut))
 
 
 @pytest.mark.parametrize("method", [BPF, "agent", "ptrace"])
@@ -127,6 +67,8 @@ def test_a_library_stands_under_the_python_function_that_calls_it(corecut, metho
 
 
 def test_an_ordinary_user_gets_a_static_programs_stacks_by_default(go):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        lacking("kernel.perf_event_paranoid=2")
     folder = open_folder()
     scenes = ["spin", "clock", "allocate"]
     run_unprivileged(folder, "record", "-N", "-F", 3999, "--", stripped(go), 250, *scenes)

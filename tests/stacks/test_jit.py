@@ -182,7 +182,7 @@ def test_a_short_function_keeps_its_caller(corecut, may_trace):
     with serving(need_tool("node"), *flags, SOURCES / "calls.js", cwd=corecut.folder) as target:
         wait_until(has_enough)
     os.unlink(f"/tmp/perf-{target.pid}.map")
-    assert callers["middle"] >= 0.98 * callers.total() or os.uname().machine != "x86_64"
+    assert callers["middle"] >= 0.98 * callers.total()
 
 
 def test_java(corecut):

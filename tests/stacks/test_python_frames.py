@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stack_shapes import BPF
 
 from support.building import build
 from support.interpreters import need_python
@@ -27,6 +26,7 @@ from support.scenes import (
     stage,
     unnumbered,
 )
+from support.stack_shapes import BPF
 from support.unprivileged import open_folder
 
 IS_ROOT = os.geteuid() == 0

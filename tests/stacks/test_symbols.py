@@ -69,7 +69,9 @@ def by_build_id(folder, build_id, suffix=""):
 
 
 def test_clones_merge_unless_perf_is_followed(corecut, tmp_path):
-    library = make_library(tmp_path / "libdemo.so", "-freorder-blocks-and-partition", compiler="gcc")
+    library = make_library(
+        tmp_path / "libdemo.so", "-freorder-blocks-and-partition", compiler="gcc"
+    )
     recording = library.recording(library.functions[n][0] for n in ("exported", "exported.cold"))
     assert names(corecut, recording) == ["exported"]
     assert names(corecut, recording, "--perf-compat") == ["exported", "exported.cold"]

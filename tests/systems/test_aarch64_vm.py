@@ -1,21 +1,22 @@
 """corecut on AArch64, under emulation: Debian 12 with pages of 4 KB, and Debian 13 with 16 KB."""
 
 import json
-import os
 import re
 import shutil
 
 import pytest
 
-from support.arm_guest import DEBIAN_12, DEBIAN_13, build_for_arm
 from support.building import build
 from support.call_times import CallTimes
-from support.guest import run_guest
+from support.go import SCENES, check_cgo, check_scenes, go_build, settled
+from support.guests.arm import DEBIAN_12, DEBIAN_13, arm_compiler, build_for_arm
+from support.guests.boot import run_guest
 from support.memory import FAMILY, HELD, MB, bytes_under, in_megabytes
-from support.needs import PROGRAMS, need_tool
+from support.needs import PROGRAMS
 from support.recording import perf_counts, weight_under
 from support.running import Corecut, run
 from support.scenes import Show, assert_exact_chain, assert_share, is_in_stripped_read, python_names
+from support.stack_shapes import shapes, share
 
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(1800)]
 
@@ -87,7 +88,17 @@ FIRST_ONLY = {
     "chains": f"corecut record --off-cpu -F 499 -o chains.data -- {chains(*CHAINS, 'vdso')}",
     "others": """
         corecut record -F 499 -o others.data -- sh -ec '
-            /programs/clang_chains library; /programs/arm32; /programs/go_chain'
+            /programs/clang_chains library; /programs/arm32'
+    """,
+    "musl": as_user(
+        "for chain in library signal thread; do"
+        "  corecut record --method agent -o musl-$chain.data /programs/musl_chains $chain; done;"
+        "corecut record --memory -o musl-family.data -- /programs/musl_allocating family"
+    ),
+    "go": f"corecut record -F 999 -o go.data /programs/scenes 400 {' '.join(SCENES)}",
+    "cgo": "corecut record -F 499 -o cgo.data /programs/cgo 2000",
+    "linked": """
+        perf record -q -N --no-bpf-event -e cpu-clock -F 499 -g -o linked.data -- /programs/leaves
     """,
     "plain": f"corecut record --method perf -F 499 -o plain.data -- {chains('library', 'signal')}",
     "dumps": f"""
@@ -109,18 +120,15 @@ FIRST_ONLY = {
         perf stat -x, -e cycles,task-clock -o perf.csv -- {chains("library", "thread")}
     """,
 }
+LEAVES = """
+static volatile int sink;
+void leaf(void) { for (int i = 0; i < 1000; i++) sink++; }
+void middle(void) { for (int i = 0; i < 20000; i++) leaf(); }
+int main(void) { middle(); return 0; }
+"""
 SPIN_32_BIT = "void spin(void) { for (volatile int i = 0; i < 20000000; i++); }\n" + (
     'void _start(void) { spin(); __asm__ volatile("mov r0, #0; mov r7, #1; svc #0"); }'
 )
-GO_CHAIN = """package main
-import "time"
-var sink int
-//go:noinline
-func leaf() { for i := 0; i < 1000000; i++ { sink += i } }
-//go:noinline
-func middle() { for end := time.Now().Add(time.Second / 2); time.Now().Before(end); { leaf() } }
-func main() { middle(); sink++ }
-"""
 
 
 def build_programs(folder, machine):
@@ -139,17 +147,24 @@ def build_programs(folder, machine):
 
 def build_native_programs(folder):
     flags = [PROGRAMS / "native_bare.S", "-g", "-fno-optimize-sibling-calls", "-pthread"]
-    flags.append("-DBURN_MS=700")  # with the start of the program, which is slow here
+    flags.append("-DBURN_MS=700")
     clang = ["--target=aarch64-linux-gnu", "-O2", "-D_GNU_SOURCE", "-mbranch-protection=pac-ret"]
+    (folder / "leaves.c").write_text(LEAVES)
     (folder / "arm32.c").write_text(SPIN_32_BIT)
     arm32 = ["--target=armv7-linux-gnueabi", "-nostdlib", "-static", "-fuse-ld=lld"]
-    (folder / "go_chain.go").write_text(GO_CHAIN)
-    run(need_tool("go"), "build", "go_chain.go", cwd=folder, env={**os.environ, "GOARCH": "arm64"})
     return [
         build_for_arm("native_chains.c", folder / "chains", *flags, "-fno-omit-frame-pointer"),
         build("native_chains.c", folder / "clang_chains", *flags, *clang, compiler="clang"),
         build(folder / "arm32.c", folder / "arm32", *arm32, compiler="clang"),
-        folder / "go_chain",
+        build_for_arm(
+            folder / "leaves.c", folder / "leaves", "-fno-inline", "-fno-omit-frame-pointer"
+        ),
+        build_for_arm("native_chains.c", folder / "musl_chains", *flags, *DEBIAN_12.musl_flags()),
+        build_for_arm(
+            "memory/scenes.c", folder / "musl_allocating", "-O1", "-w", *DEBIAN_12.musl_flags()
+        ),
+        go_build("current", "scenes", "-ldflags=-s -w", GOARCH="arm64"),
+        go_build("current", "cgo", GOARCH="arm64", CC=arm_compiler()),
     ]
 
 
@@ -261,13 +276,30 @@ def test_native_chains(first):
     assert plain == {CHAINS["library"], CHAINS["signal"]}
 
 
-def test_clang_and_go(first):
+def test_clang(first):
     stacks = stacks_of(first, "others", "--no-inline")
     assert burning_chains(stacks) == {CHAINS["library"]}
-    in_go = {stack[1:] for stack in stacks if stack[-1] == "main.leaf"}
-    assert {stack[1:] for stack in in_go} == {
-        ("runtime.main", "main.main", "main.middle", "main.leaf")
-    }
+
+
+def test_the_agents_work_in_musl(first):
+    for name in "library", "signal", "thread":
+        stacks = stacks_of(first, "musl", "--no-inline", file=f"musl-{name}")
+        assert burning_chains(stacks) == {CHAINS[name]}
+    live = bytes_under(Corecut(first.folder), "live", "-i", "musl-family.data")
+    assert {name: live[name] / MB for name in FAMILY} == FAMILY
+
+
+def test_go_is_whole_through_its_runtime_and_through_c(first):
+    first.step("go"), first.step("cgo")
+    found = shapes(Corecut(first.folder), "-i", "go.data", "--no-inline")
+    assert share(found, "[truncated]", "[gap]") < 0.02
+    check_scenes(found)
+    check_cgo(settled(Corecut(first.folder), "-i", "cgo.data"))
+
+
+def test_perfs_frame_pointers_skip_no_caller_of_a_leaf(first):
+    stacks = stacks_of(first, "linked", "--symfs", first.folder.parent)
+    assert {stack[-3:] for stack in stacks if stack[-1] == "leaf"} == {("main", "middle", "leaf")}
 
 
 def test_a_32_bit_program_gets_its_leaf_and_one_line(first):

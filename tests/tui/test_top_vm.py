@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.guest import run_guest
+from support.guests.boot import run_guest
 from support.report_text import sections_of
 
 pytestmark = pytest.mark.vm

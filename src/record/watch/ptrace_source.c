@@ -161,12 +161,13 @@ static struct error *create(const struct capture_request *request, struct captur
         destroy(&ptrace->source);
         return error;
     }
+    const struct error *agent = record_follows_command(options) ? request->agent_refusal : NULL;
     if (request->first_refusal)
         observer_note(options->observer,
                       "sampling with ptrace at %.0f Hz, which holds each running thread for a "
-                      "moment (%s); root%s would add kernel frames and hold nothing%s",
-                      1e9 / (double)period, request->first_refusal->cause,
-                      geteuid() ? "" : " with BPF", way_to_root());
+                      "moment (%s%s%s); root%s would add kernel frames and hold nothing%s",
+                      1e9 / (double)period, request->first_refusal->cause, agent ? ", and " : "",
+                      agent ? agent->message : "", geteuid() ? "" : " with BPF", way_to_root());
     *source = &ptrace->source;
     return NULL;
 }

@@ -6,7 +6,7 @@
 #ifdef __x86_64__
 #define SPOIL_FRAME_POINTER() __asm__ volatile("xor %%ebp, %%ebp" : : : "rbp")
 #else
-#define SPOIL_FRAME_POINTER() __asm__ volatile("mov x29, xzr" : : : "x29")
+#define SPOIL_FRAME_POINTER()
 #endif
 
 void Callback(void);

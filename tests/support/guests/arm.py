@@ -1,4 +1,4 @@
-"""AArch64 machines for support.guest: Debian's own kernel and programs, with pointer
+"""AArch64 machines for support.guests.boot: Debian's own kernel and programs, with pointer
 authentication and a cycle counter."""
 
 import fcntl
@@ -12,10 +12,11 @@ from pathlib import Path
 
 from debian_archive import Archive
 from support.building import build
-from support.guest_image import guest_cache
+from support.guests.image import guest_cache
 from support.needs import ROOT, need_tool
 from support.running import run
 
+MUSL_LOADER = "/lib/ld-musl-aarch64.so.1"
 UNUSED = re.compile(
     r"/(boot|etc|var|usr/(share|include))(/|$)|/(modules|gconv|perl[^/]*|config-3[^/]*)(/|$)|\.a$"
 )
@@ -31,11 +32,14 @@ def arm_corecut():
         return archive.extractfile(program).read()
 
 
+def arm_compiler():
+    return need_tool("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-gcc-12")
+
+
 def build_for_arm(source, output, *flags):
     """With signed return addresses, and without frame pointers."""
-    compiler = need_tool("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-gcc-12")
     usual = ["-O2", "-mbranch-protection=standard", "-fomit-frame-pointer", "-D_GNU_SOURCE"]
-    return build(source, output, *usual, *flags, compiler=compiler)
+    return build(source, output, *usual, *flags, compiler=arm_compiler())
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,13 @@ class ArmMachine:
         include = self.root / "usr/include"
         return ["-shared", "-fPIC", f"-I{next(include.glob('python3*'))}", f"-idirafter{include}"]
 
+    def musl_flags(self):
+        (start,) = self.root.glob("usr/lib/*-musl/Scrt1.o")
+        (library,) = (path for path in self.root.glob("**/*-musl/libc.so") if not path.is_symlink())
+        flags = ["-nostdinc", f"-isystem{self.root}/usr/include/aarch64-linux-musl", "-nostdlib"]
+        flags.append("-mno-outline-atomics")
+        return [*flags, start, f"-L{library.parent}", "-lc", "-lgcc", f"-Wl,-I,{MUSL_LOADER}"]
+
     def fill(self, image, files):
         image.add_file(next(self.root.glob("**/bin/busybox")), "/bin/busybox")
         image.add("/usr/bin/corecut", arm_corecut())
@@ -87,6 +98,6 @@ class ArmMachine:
             image.add_file(source, f"/programs/{Path(source).name}")
 
 
-DEBIAN_12 = ArmMachine("bookworm", ("linux-image-cloud-arm64", "linux-perf"), 4096)
+DEBIAN_12 = ArmMachine("bookworm", ("linux-image-cloud-arm64", "linux-perf", "musl-dev"), 4096)
 # Its libraries and its Python 3.13 sign their return addresses, too.
 DEBIAN_13 = ArmMachine("trixie", ("linux-image-arm64-16k",), 16384)

@@ -11,7 +11,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.guest_image import Image, fetch_kernel, modules_in_order
+from support.guests.image import Image, fetch_kernel, modules_in_order
 from support.needs import need_tool
 from support.running import CORECUT
 
