@@ -262,6 +262,13 @@ static bool is_root(const struct position *position)
             !registers->values[result]);
 }
 
+/* Where calls push nothing, _start clears both registers, and may then jump instead of calling. */
+static bool is_empty_link(const struct machine *machine)
+{
+    return !machine->arch->call_size && registers_have(&machine->registers, machine->arch->fp) &&
+           !MACHINE_REGISTER(machine, fp) && !MACHINE_REGISTER(machine, pc);
+}
+
 static int step(struct walk *walk, struct position *callee, struct position *caller,
                 struct native_frame *frame)
 {
@@ -276,6 +283,8 @@ static int step(struct walk *walk, struct position *callee, struct position *cal
     int outcome = walk_step_by_rule(walk, callee, caller, cfa);
     if (LIKELY(outcome == STEP_TAKEN))
         return outcome;
+    if (outcome == UNWIND_BAD_FRAME && callee->is_return_address && is_empty_link(&caller->machine))
+        return UNWIND_ROOT;
     bool lacks_link =
         outcome == UNWIND_NO_RULE && !callee->machine.arch->call_size && callee->is_return_address;
     if ((outcome == UNWIND_BAD_FRAME || lacks_link) && callee->rule.is_described) {

@@ -97,6 +97,10 @@ def test_a_function_that_never_returns_is_read_from_its_start(unwound):
     assert unwound({PC: "leaf", LR: "final+12"}, words) == [*START, "final", "leaf"]
 
 
+def test_an_empty_link_is_the_root(unwound):
+    assert unwound({PC: "leaf", LR: "bare+12"}, [7, 7, 0, 0]) == ["bare", "leaf"]
+
+
 def test_a_lazy_binder_has_the_two_words_of_its_stub(unwound):
     words = [8, 9, 16, "outer+16", *OUTER]
     assert unwound({PC: "leaf", LR: "binder+8"}, words) == [*START, "binder", "leaf"]

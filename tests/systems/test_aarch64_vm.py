@@ -284,7 +284,8 @@ def test_clang(first):
 def test_the_agents_work_in_musl(first):
     for name in "library", "signal", "thread":
         stacks = stacks_of(first, "musl", "--no-inline", file=f"musl-{name}")
-        assert burning_chains(stacks) == {CHAINS[name]}
+        # musl's _start jumps to the caller of main, and so leaves no frame.
+        assert burning_chains(stacks) == {CHAINS[name].removeprefix("_start ")}
     live = bytes_under(Corecut(first.folder), "live", "-i", "musl-family.data")
     assert {name: live[name] / MB for name in FAMILY} == FAMILY
 

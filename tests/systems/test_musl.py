@@ -18,11 +18,13 @@ from support.scenes import Show, assert_exact_chain, is_in_stripped_read
 from support.unprivileged import open_folder, run_unprivileged
 
 FLAGS = ["-O2", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE"]
+# On AArch64 _start jumps to the caller of main, and so leaves no frame.
+START = "_start main" if os.uname().machine == "x86_64" else "main"
 CHAINS = {
-    "library": "_start main run_library realigned compare burn",
-    "signal": "_start main run_signal handler burn",
+    "library": f"{START} run_library realigned compare burn",
+    "signal": f"{START} run_signal handler burn",
     "thread": "in_thread burn",
-    "bare": "_start main run_bare bare_saves_in_register first_hop bare_saves_on_stack "
+    "bare": f"{START} run_bare bare_saves_in_register first_hop bare_saves_on_stack "
     "second_hop misdescribed burn",
 }
 OWN = {name for chain in CHAINS.values() for name in chain.split()} | {"[gap]", "[truncated]"}
