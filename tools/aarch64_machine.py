@@ -63,6 +63,8 @@ mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mount -t tracefs tracefs /sys/kernel/tracing
 mount --mkdir -t devpts devpts /dev/pts
 mount --mkdir -t tmpfs tmpfs /dev/shm
+# The emulated interrupts are so slow that the kernel would lower the rate.
+echo 0 >/proc/sys/kernel/perf_cpu_time_max_percent
 ln -s /proc/self/fd /dev/fd
 ln -s fd/0 /dev/stdin; ln -s fd/1 /dev/stdout; ln -s fd/2 /dev/stderr
 runuser --login user -c "cd {TREE} && $command" </dev/null 2>&1 | cat
@@ -138,7 +140,8 @@ def boot(command: str, kernel: Path | None) -> int:
         "2",
     ]
     qemu += ["-m", "6G", "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
-    qemu += ["-kernel", kernel or next(MACHINE.root.glob("boot/vmlinuz-*")), "-initrd", "initrd"]
+    image = kernel or next(MACHINE.root.glob("boot/vmlinuz-*"))
+    qemu += ["-kernel", str(image), "-initrd", "initrd"]
     qemu += ["-append", f"console={MACHINE.console} quiet panic=-1 mitigations=off"]
     qemu += ["-drive", "file=disk,format=raw,if=virtio,cache=unsafe"]
     subprocess.run(qemu, stdin=subprocess.DEVNULL, check=True)
@@ -152,7 +155,7 @@ def main() -> None:
     parser.add_argument("command", nargs="?", default="make demo && make test")
     parser.add_argument("--include", nargs="*", default=[], help="more packages, for a new disk")
     parser.add_argument("--kernel", type=Path, help="another one, with virtio and ext4 built in")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     kernel = options.kernel and options.kernel.resolve()
     options.folder.mkdir(parents=True, exist_ok=True)
     os.chdir(options.folder)

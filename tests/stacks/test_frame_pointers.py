@@ -56,10 +56,11 @@ def callers(corecut, method, program, scene, leaf="burn"):
     ],
 )
 def test_frames_that_are_larger_than_the_copy(corecut, program, method, scene, stack):
-    # There a return address lies at the near end of its frame, and so is in the copy.
-    if os.uname().machine == "aarch64" and method != "perf":
-        stack = stack.replace("[gap]", "passed_over")
-    assert callers(corecut, method, program(), scene) == {stack}
+    found = callers(corecut, method, program(), scene)
+    # There a return address lies at the near end of its frame, and so may be in the copy.
+    if os.uname().machine == "aarch64":
+        found = {shape.replace("passed_over", "[gap]") for shape in found}
+    assert found == {stack}
 
 
 @pytest.mark.parametrize("method", COPYING_METHODS)

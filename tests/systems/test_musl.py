@@ -32,6 +32,8 @@ BPF = pytest.param("bpf", marks=pytest.mark.root)
 
 
 def build_for_musl(source, name, *flags):
+    if os.uname().machine == "aarch64":
+        flags += ("-mno-outline-atomics",)  # Debian's libgcc has them for glibc alone
     return build(source, open_folder() / name, *flags, compiler="musl-gcc")
 
 
