@@ -13,7 +13,7 @@ import pytest
 from support.binaries import Binary, tool
 from support.building import build
 from support.interpreters import need_python
-from support.needs import ROOT, lacking
+from support.needs import PROGRAMS, ROOT, lacking
 from support.perfdata import PID, PythonFrame, Recording
 from support.recording import (
     load_program,
@@ -38,15 +38,7 @@ WRITERS = {
     "stat --append": ["stat", "-e", "task-clock", "--append", "-o", "out", "--", "true"],
     "cpudist": ["cpudist", "-o", "out", "--", sys.executable, "-c", "(lambda: 0)()"],
 }
-JIT = """
-import ctypes, mmap, os, select
-memory = mmap.mmap(-1, 4096, prot=7, flags=mmap.MAP_PRIVATE)
-memory.write(bytes.fromhex("b900001000 ffc9 75fc c3"))  # counts down from a million
-address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-print("ready", address, flush=True)
-while not select.select([0], [], [], 0)[0]:
-    ctypes.CFUNCTYPE(None)(address)()
-"""
+JIT = (PROGRAMS / "jit/countdown.py").read_text()
 
 # Runs its arguments between two lines of input.
 ON_CUE = "sh", "-c", 'echo ready; read cue; "$@"; echo done; read cue; exit 0', "sh"

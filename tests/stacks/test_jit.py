@@ -108,17 +108,9 @@ def test_names_come_out_of_a_container_that_has_ended(corecut, compiler, way, na
 
 # Maps a jitdump that it was handed, and calls the code that this names.
 LENT_DUMP = """
-import ctypes, mmap, os, select, sys
+import mmap, sys
 dump = mmap.mmap(int(sys.argv[1]), 1, prot=5, flags=mmap.MAP_PRIVATE)
-memory = mmap.mmap(-1, 4096, prot=7, flags=mmap.MAP_PRIVATE)
-# It counts down from a million.
-code = {"x86_64": "b900001000 ffc9 75fc c3", "aarch64": "0002a0d2 000400f1 e1ffff54 c0035fd6"}
-memory.write(bytes.fromhex(code[os.uname().machine]))
-address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-print("ready", address, flush=True)
-while not select.select([0], [], [], 0)[0]:
-    ctypes.CFUNCTYPE(None)(address)()
-"""
+""" + (SOURCES / "countdown.py").read_text()
 
 
 @pytest.mark.root

@@ -13,9 +13,8 @@
 #define HOST_LONGEST_INSTRUCTION 15
 #define HOST_LARGEST_PAGE_SIZE 4096U
 #define HOST_CAN_STEP true
-#define HOST_HONOURS_PRECISE_IP                                                                    \
-    true                               /* elsewhere the kernel accepts the request, and ignores it \
-                                        */
+/* Where this is false, the kernel accepts the request and ignores it. */
+#define HOST_HONOURS_PRECISE_IP true
 #define HOST_TRAPS_BEFORE_ACCESS false /* so the kernel must step a thread past a breakpoint */
 /* The bounds of the kernel's image, which starts at `text` if that is known. */
 #define HOST_KERNEL_START UINT64_C(0xffffffff80000000)
