@@ -130,6 +130,7 @@ def test_push(corecut, tmp_path, stand_in):
     assert stacks == {("main", "work"): 7 * 10**6}
 
 
+@pytest.mark.x86_64
 def test_annotate_and_pgo(corecut, tmp_path):
     binary = Binary(load_program("-g"))
 

@@ -120,6 +120,7 @@ def own_lines(text):
     return [line.split() for line in text.splitlines() if "load-c" in line]
 
 
+@pytest.mark.x86_64
 def test_instructions_and_offsets_are_those_of_the_binary(made):
     code = run(need_tool("objdump"), "-dF", "--insn-width=16", made.folder / "load-c").stdout
     truth = dict(re.findall(r"^ +(\w+):\t([0-9a-f ]+?) *\t", code, re.M))
@@ -129,6 +130,7 @@ def test_instructions_and_offsets_are_those_of_the_binary(made):
     assert all(truth[at] == insn and len(insn.split()) == int(size) for at, size, insn in found)
 
 
+@pytest.mark.x86_64
 def test_instructions_are_perfs(made):
     line = "script", "-i", "c-flat.data", "-F", "ip,dso,insn"
     ours = own_lines(made(*line, "--perf-compat").stdout)

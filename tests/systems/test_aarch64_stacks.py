@@ -120,10 +120,13 @@ def test_a_sleepers_caller_is_found_without_its_link_register(unwound):
     ],
     ids=["a leaf", "signed", "saved", "linked"],
 )
-def test_perfs_chain_gets_the_caller_that_frame_pointers_skip(corecut, program, pc, link, chain):
+@pytest.mark.parametrize("end", [[], [0]], ids=["glibc", "musl"])
+def test_perfs_chain_gets_the_caller_that_frame_pointers_skip(
+    corecut, program, pc, link, chain, end
+):
     event = Event(fields=WITH_STACKS | Field.REGS_USER, registers=1 << LR)
     recording = program.recording(recording=Recording(event, arch="aarch64"))
-    addresses = [value_in(program, word) for word in (pc, *chain, "_start+4")]
+    addresses = [value_in(program, word) for word in (pc, *chain, "_start+4", *end)]
     tail = struct.pack("<2Q", 2, value_in(program, link))
     recording.sample(addresses[0], [CONTEXT_USER, *addresses], tail=tail)
     recording.write(corecut.folder / "perf.data")

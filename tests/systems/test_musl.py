@@ -122,6 +122,15 @@ def test_each_allocation_counts_once(corecut):
     assert {name: live[name] / MB for name in FAMILY} == FAMILY
 
 
+def test_memory_is_mapped_under_a_musl_without_mmap64(corecut):
+    """That is every one from 1.2.4. An older one has the name taken out here."""
+    loader = Path(shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), open_folder()))
+    loader.write_bytes(loader.read_bytes().replace(b"mmap64\0", b"mmap65\0"))
+    flags = "-O1", "-D_GNU_SOURCE", "-w", f"-Wl,-I,{loader}"
+    corecut("record", "--memory", build_for_musl("memory/scenes.c", "scenes", *flags), "family")
+    assert bytes_under(corecut, "live")["by_mmap"] / MB == FAMILY["by_mmap"]
+
+
 def test_pythons_memory_and_calls(corecut, musl_python):
     command = [musl_python, *holders()[1:]]
     corecut("record", "--memory", *command)

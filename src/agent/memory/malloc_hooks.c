@@ -142,10 +142,11 @@ MALLOC_FAMILY(EXPORT)
 static const struct hook family[] = {MALLOC_FAMILY(LIST)};
 const struct hook_list malloc_hooks = {.items = family, .count = COUNT_OF(family)};
 
+/* Two names may share a function, and from 1.2.4 musl lacks one of them, mmap64. */
 static void find_next(const struct hook_list *hooks)
 {
-    for (size_t i = 0; i < hooks->count; i++)
-        *hooks->items[i].real = libc_next_function(hooks->items[i].name);
+    for (const struct hook *hook = hooks->items; hook < hooks->items + hooks->count; hook++)
+        *hook->real = libc_next_function(hook->name) ?: *hook->real;
 }
 
 bool hooks_find_real(void)

@@ -268,10 +268,10 @@ static bool reached_kernel_limit(const struct stack_builder *builder,
     return depth == limit && !builder->resolver->knows_synthetic;
 }
 
-/* The result may lie in the builder. */
-static struct perfdata_array with_skipped_caller(struct stack_builder *builder,
-                                                 const struct stack_request *request,
-                                                 struct perfdata_array chain)
+/* For `perf record -g` on AArch64. The result may lie in the builder. */
+static struct perfdata_array amend_chain(struct stack_builder *builder,
+                                         const struct stack_request *request,
+                                         struct perfdata_array chain)
 {
     const struct perfdata_payload *payload = &request->sample->payload;
     if (LIKELY(!payload->registers.count) || !builder->dumps.arch ||
@@ -284,8 +284,13 @@ static struct perfdata_array with_skipped_caller(struct stack_builder *builder,
                           ? dump_skipped_caller(&builder->dumps, request->attr, payload,
                                                 request->space, array_u64(chain, leaf, false))
                           : 0;
+    /* musl's _start leaves an empty link, which is no sign that the chain has strayed. */
+    if (leaf + 1 < chain.count && !array_u64(chain, chain.count - 1, false) &&
+        !builder->resolver->raw_stacks)
+        chain.count--;
     if (!caller)
         return chain;
+    caller -= builder->resolver->raw_stacks; /* as perf shows what it has unwound */
     u64_vec *words = &builder->amended_chain;
     words->count = 0;
     for (size_t at = 0; at < chain.count; at++) {
@@ -303,9 +308,9 @@ static void add_recorded_frames(struct stack_builder *builder, const struct stac
                     (payload->stack.count || !builder->resolver->raw_stacks);
     bool has_calls = attr_has_call_branches(request->attr) && payload->branches.count;
     size_t depth = 0;
-    struct perfdata_array chain = with_skipped_caller(builder, request, payload->chain);
+    struct perfdata_array chain = amend_chain(builder, request, payload->chain);
     enum chain_end end = add_chain(builder, request, chain, has_calls, &depth);
-    depth -= MIN(depth, chain.count - payload->chain.count);
+    depth -= depth && chain.count > payload->chain.count;
     if (end == CHAIN_DEFERRED && request->deferred)
         end = add_chain(builder, request, *request->deferred, false, &depth);
     if (end == CHAIN_DAMAGED && builder->resolver->raw_stacks)

@@ -78,6 +78,8 @@ static size_t width_of_key(struct text_table *text, enum sort_key key)
 {
     size_t width = strlen(sort_key_title(key));
     bool bare_text = text->style->policies.bare_text;
+    if (bare_text && key == SORT_TIME)
+        width = strlen(text->labeller.nanoseconds ? "123456.123456789" : "12345.123456");
     vec_for_each (id, &text->table.order) {
         const struct row *row = &text->table.rows.items[*id];
         if (!bare_text && !is_shown(text, id))
