@@ -90,9 +90,15 @@ def tracing_data(print_format):
     return start + layouts + system + bytes(8)
 
 
+TRAPS_DIVISION = pytest.mark.x86_64  # AArch64 divides by zero without a fault
+
+
 @pytest.mark.parametrize(
     "print_format, shown",
-    [('"count=%d", REC->count', "count=42"), ('"count=%d", REC->count % 0', "")],
+    [
+        ('"count=%d", REC->count', "count=42"),
+        pytest.param('"count=%d", REC->count % 0', "", marks=TRAPS_DIVISION),
+    ],
 )
 def test_a_tracepoint_format_cannot_crash_the_reader(corecut, print_format, shown):
     recording = Recording(Event("demo:tick", FLAT | Field.RAW, type=2, config=7))
@@ -107,7 +113,7 @@ def test_a_tracepoint_format_cannot_crash_the_reader(corecut, print_format, show
 @pytest.mark.parametrize(
     "print_format, shown, bad_count",
     [
-        ('"%d", 100 % REC->count', "1", 0),
+        pytest.param('"%d", 100 % REC->count', "1", 0, marks=TRAPS_DIVISION),
         ('"%s", __print_hex(REC->count, REC->count)', "03 00 00", 2**30),
         ('"%s", REC->count ? "some" : __print_hex(REC->count, 100000000)', "some", 0),
         ('"[%*d]", REC->count, 1', "[  1]", 2**30),

@@ -8,6 +8,7 @@ from support.peers.perf_peer import (
     LANGUAGES,
     corpus_recordings,
     home_for,
+    need_perfs_chains,
     perf,
     perf_listing,
     perf_record,
@@ -91,6 +92,7 @@ def times_of_equal_stacks(corecut, path, inlines, least_share):
 @pytest.mark.parametrize("call_graph", ["fp", "dwarf"])
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_local_recordings(corecut, folder, language, call_graph):
+    need_perfs_chains()
     path = perf_record(folder, language, call_graph)
     # With inlined frames, perf 6.1 counts samples twice in Children. It also misnames those of
     # templates on a lambda, in which the C++ workload spends much of its time.

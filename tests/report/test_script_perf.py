@@ -11,6 +11,7 @@ from support.peers.perf_peer import (
     LANGUAGES,
     corpus_recordings,
     home_for,
+    need_perfs_chains,
     perf,
     perf_listing,
     perf_record,
@@ -98,6 +99,8 @@ def test_corpus_header_and_stats(corecut, file):
 @pytest.mark.parametrize("call_graph", CALL_GRAPHS)
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_local_recordings(corecut, folder, language, call_graph):
+    if call_graph != "flat":
+        need_perfs_chains()
     path = perf_record(folder, language, call_graph)
     ours, theirs = both(corecut, path, *SIDE_BAND, *comparable_names())
     assert theirs.count("cpu-clock") > 100
@@ -106,6 +109,7 @@ def test_local_recordings(corecut, folder, language, call_graph):
 
 @pytest.fixture(scope="module")
 def detailed(folder):
+    need_perfs_chains()
     events = ["-e", "cpu-clock/period=2000000/,page-faults/period=5/"]
     path = perf_record(folder, "c", "fp", *events, "--sample-cpu", "-d", "--switch-events")
     return path.rename(folder / "detailed.data")

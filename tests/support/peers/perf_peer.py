@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.building import build
 from support.interpreters import need_python
-from support.needs import PROGRAMS, corpus_cases, lacking, need_tool
+from support.needs import PROGRAMS, corpus_cases, lacking, need_tool, need_x86_64
 from support.peers.perf_versions import corrected_listing
 
 CALL_GRAPHS = {"flat": [], "fp": ["-g"], "dwarf": ["--call-graph", "dwarf,16384"]}
@@ -94,6 +94,11 @@ def workload(language, folder):
     flags = ["-O2", "-g", "-fno-omit-frame-pointer", "-pthread"]
     program = folder / f"load-{language}"
     return [program if program.exists() else build(source, program, *flags)]
+
+
+def need_perfs_chains():
+    """On AArch64 perf shows some callers twice, and its unwinder stops before _start."""
+    need_x86_64()
 
 
 def perf_record(folder, language, call_graph, *options, seconds=0.3):
