@@ -12,7 +12,7 @@ import pytest
 from support.building import build
 from support.call_times import time_calls
 from support.interpreters import need_python
-from support.needs import LOADER, lacking, need_tool, need_x86_64
+from support.needs import LOADER, lacking, need_musl_loader, need_tool, need_x86_64
 from support.running import run
 from support.unprivileged import open_folder, run_unprivileged
 
@@ -67,8 +67,7 @@ def with_edited_loader(folder, name, pattern, replacement, original=LOADER, **op
 def unsuitable(request, folder):
     name = request.param
     if name == "musl":
-        need_tool("musl-gcc")
-        (musl,) = Path("/lib").glob("ld-musl-*.so.1")
+        musl = need_musl_loader()
         return with_edited_loader(folder, name, b"gettid", b"getted", musl, compiler="musl-gcc")
     if name == "old":
         return with_edited_loader(folder, name, rb"(?<=release version 2\.)\d\d", b"33")

@@ -24,6 +24,11 @@ def need_tool(*names):
     lacking(names[0])
 
 
+def need_musl_loader():
+    need_tool("musl-gcc")
+    return next(Path("/lib").glob("ld-musl-*.so.1"))
+
+
 def need_x86_64():
     if os.uname().machine != "x86_64":
         lacking("an x86-64 processor")

@@ -11,7 +11,7 @@ import pytest
 from support.building import build
 from support.call_times import time_calls
 from support.memory import FAMILY, MB, bytes_under, holders, in_megabytes
-from support.needs import PROGRAMS, ROOT, lacking, need_folder, need_tool
+from support.needs import PROGRAMS, ROOT, lacking, need_folder, need_musl_loader, need_tool
 from support.recording import serving
 from support.running import CORECUT, Corecut, run
 from support.scenes import Show, assert_exact_chain, is_in_stripped_read
@@ -93,7 +93,7 @@ def test_a_container_is_seen_from_the_host(corecut):
     root = corecut.folder / "root"
     (root / "lib").mkdir(parents=True)
     shutil.copy(build_chains("-pie"), root / "inside")
-    shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), root / "lib")
+    shutil.copy(need_musl_loader(), root / "lib")
     enter = need_tool("unshare"), "--pid", "--fork", "--mount", f"--root={root}"
     corecut("record", "-N", "--", *enter, "/inside", "library")
     assert burning_chains(corecut) == {CHAINS["library"]}
@@ -124,7 +124,7 @@ def test_each_allocation_counts_once(corecut):
 
 def test_memory_is_mapped_under_a_musl_without_mmap64(corecut):
     """That is every one from 1.2.4. An older one has the name taken out here."""
-    loader = Path(shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), open_folder()))
+    loader = Path(shutil.copy(need_musl_loader(), open_folder()))
     loader.write_bytes(loader.read_bytes().replace(b"mmap64\0", b"mmap65\0"))
     flags = "-O1", "-D_GNU_SOURCE", "-w", f"-Wl,-I,{loader}"
     corecut("record", "--memory", build_for_musl("memory/scenes.c", "scenes", *flags), "family")
@@ -161,8 +161,7 @@ def test_dump_shows_every_thread(corecut, musl_python):
 
 
 def test_the_agents_need_nothing_that_musl_lacks():
-    need_tool("musl-gcc")
-    musl = run("nm", "-D", "--defined-only", next(Path("/lib").glob("ld-musl-*.so.1"))).stdout
+    musl = run("nm", "-D", "--defined-only", need_musl_loader()).stdout
     defined = {line.split()[-1] for line in musl.splitlines()}
     agents = list((CORECUT.parent / "src/agent").glob("*.so")) or lacking("corecut's build folder")
     for agent in agents:
