@@ -21,7 +21,7 @@ from debian_archive import Archive, mirror, run  # noqa: E402
 from support.guests.arm import ArmMachine  # noqa: E402
 from support.guests.image import Image, modules_in_order  # noqa: E402
 
-# QEMU is much slower with larger pages and with pointer authentication, which make test-vm has.
+# Larger pages and pointer authentication are left to make test-vm.
 MACHINE = ArmMachine("trixie", ("linux-image-cloud-arm64",), 4096)
 PROCESSOR = "neoverse-n1"
 TREE = "/home/user/corecut"

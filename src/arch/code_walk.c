@@ -84,3 +84,11 @@ uint64_t code_find_end(const struct elf_file *file, uint64_t start, uint64_t lim
     }
     return limit;
 }
+
+bool code_find_frame_edge(const struct arch *arch, const struct elf_file *file, uint64_t address,
+                          size_t size, struct frame_edge *edge)
+{
+    struct cursor code = elf_file_bytes_at(file, address);
+    code = cursor_over(code.next, MIN(cursor_left(&code), size), false);
+    return arch->find_frame_edge(code, false, edge);
+}

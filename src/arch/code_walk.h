@@ -23,3 +23,6 @@ bool code_can_branch(const struct elf_file *file, uint64_t from, uint64_t to, bo
 bool code_is_entry_point(const struct arch *arch, const struct elf_file *file, uint64_t address);
 /* Where the function at `start` ends, as far as its jumps show; at `limit` at the latest. */
 uint64_t code_find_end(const struct elf_file *file, uint64_t start, uint64_t limit);
+/* `find_frame_edge`, for at most `size` bytes of a file's code. */
+bool code_find_frame_edge(const struct arch *arch, const struct elf_file *file, uint64_t address,
+                          size_t size, struct frame_edge *edge);

@@ -3,6 +3,7 @@
  * the link of some outer frame, and the frames between would vanish. So each link has to be shown
  * to be the frame's own, or else the stack gets a gap.
  */
+#include "arch/code_walk.h"
 #include "object/go/go_table.h"
 #include "unwind/walk.h"
 
@@ -177,12 +178,10 @@ uint64_t unwind_skipped_caller(struct rule_cache *cache, const struct unwind_inp
     const struct rule *rule = rule_cache_get(cache, arch, code, pc, 0);
     const struct recovery *link =
         rule->kind == RULE_ROW ? &cache->rows.items[rule->row].registers[arch->pc] : NULL;
-    struct cursor ahead = elf_file_bytes_at(code->file, pc - code->bias);
-    ahead = cursor_over(ahead.next, MIN(cursor_left(&ahead), LONGEST_PROLOGUE), false);
     struct frame_edge edge;
     bool is_skipped =
         (link && link->kind == RECOVER_IS_REGISTER && link->base == arch->return_column) ||
-        arch->find_frame_edge(ahead, false, &edge);
+        code_find_frame_edge(arch, code->file, pc - code->bias, LONGEST_PROLOGUE, &edge);
     return is_skipped ? walk_without_signature(&walk, input->registers.values[arch->return_column])
                       : 0;
 }

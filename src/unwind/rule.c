@@ -111,12 +111,9 @@ static enum rule_kind work_out_go(struct rule_cache *cache, const struct arch *a
 static bool starts_with_link(const struct arch *arch, const struct code_stretch *function)
 {
     enum { LONGEST_PROLOGUE = 128 };
-    struct cursor code = elf_file_bytes_at(function->file, function->start);
     struct frame_edge edge;
     return !arch->call_size &&
-           arch->find_frame_edge(
-               cursor_over(code.next, MIN(cursor_left(&code), LONGEST_PROLOGUE), false), false,
-               &edge) &&
+           code_find_frame_edge(arch, function->file, function->start, LONGEST_PROLOGUE, &edge) &&
            edge.makes_link;
 }
 
