@@ -20,9 +20,11 @@ in_python(time.thread_time() + 2)
 in_kernel(time.thread_time() + 1)
 """
 BLOCK = """
-import corecut, os, time
+import os, time
 def spin(end):
     while time.thread_time() < end: sum(range(50000))
+os.register_at_fork(after_in_child=lambda: spin(0.2))  # runs before the child admits the recorder
+import corecut
 def in_fork(): spin(1.5)
 with corecut.record(memory=True):
     spin(time.thread_time() + 1.5)
@@ -31,6 +33,17 @@ with corecut.record(memory=True):
         in_fork()
         os._exit(0)
     os.wait()
+"""
+SPAWNING_BLOCK = """
+import corecut, os, sys, time
+with corecut.record("spawned"):
+    child = os.posix_spawn("/bin/sh", ["sh", "-c", "while :; do :; done"], {})
+    time.sleep(1)
+    if sys.argv[1] == "ends":
+        os.kill(child, 9)
+        time.sleep(0.2)
+os.kill(child, 9)
+print(child)
 """
 STEPS = {
     "agent": f"""
@@ -53,7 +66,12 @@ STEPS = {
         mkdir corecut
         cp /programs/*.py corecut
         echo '{BLOCK}' > block.py
-        su tester -c "CORECUT=/usr/bin/corecut PERF_BUILDID_DIR=/tmp python3 -B -S block.py"
+        python="CORECUT=/usr/bin/corecut PERF_BUILDID_DIR=/tmp python3 -B -S"
+        su tester -c "$python block.py"
+        echo '{SPAWNING_BLOCK}' > spawns.py
+        for fate in ends outlives; do
+            su tester -c "$python spawns.py $fate" >$fate.pid 2>$fate.notes
+        done
         echo $usual > $scope
     """,
     "dump": """
@@ -104,3 +122,10 @@ def test_a_block_and_its_fork_are_read_where_only_ancestors_may_trace(guest):
     assert weight_under(stacks, "in_fork (block.py)") > 0.1e9
     held = corecut.stacks("-e", "live-bytes", "--frames", "python", weight="period")
     assert weight_under(held, "<module> (block.py)") >= 30 << 20
+
+
+@pytest.mark.parametrize("fate", ["ends", "outlives"])
+def test_a_child_that_never_admits_the_recorder_is_named(guest, fate):
+    guest.step("yama")
+    pid = int((guest.folder / "yama" / f"{fate}.pid").read_text())
+    assert f"process {pid} cannot be held" in (guest.folder / "yama" / f"{fate}.notes").read_text()

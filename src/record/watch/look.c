@@ -7,11 +7,13 @@
 #include "base/clock.h"
 #include "python/interpreter.h"
 #include "target/mapped_files.h"
+#include "target/pause.h"
 #include "unwind/go.h"
 
 #define SHORTEST_DELAY ((int64_t)NS_PER_MS)
 #define LONGEST_GLANCE (50 * NS_PER_US)
 #define LONGEST_SEARCH_INTERVAL (4 * NS_PER_SECOND)
+#define ADMISSION_PATIENCE (3 * NS_PER_SECOND)
 
 void looker_deinit(struct looker *looker)
 {
@@ -41,10 +43,38 @@ static void tell(struct looker *looker, const struct watched_thread *thread, enu
 
 static void tell_refusal(struct looker *looker, struct watched_thread *thread)
 {
-    if (!thread->process->is_refused && proc_is_running_code(thread->tid)) {
-        thread->process->is_refused = true;
-        tell(looker, thread, WATCH_REFUSED, 0);
-    }
+    thread->process->is_refused = true;
+    thread->process->refused_at = 0;
+    tell(looker, thread, WATCH_REFUSED, 0);
+}
+
+/* Under Yama, a child can admit us only after its fork, so its first refusal may not last. */
+static void meet_refusal(struct looker *looker, struct watched_thread *thread)
+{
+    struct watched_process *process = thread->process;
+    if (process->is_refused || process->refused_at || !proc_is_running_code(thread->tid))
+        return;
+    if (process->is_newborn)
+        process->refused_at = monotonic_ns();
+    else
+        tell_refusal(looker, thread);
+}
+
+static void review_refusal(struct looker *looker, struct watched_thread *thread, uint64_t patience)
+{
+    struct watched_process *process = thread->process;
+    if (!process->refused_at)
+        return;
+    if (hold_is_pending(&looker->holder, thread->tid) || succeeds(pause_check(thread->tid)))
+        process->refused_at = 0;
+    else if (monotonic_ns() - process->refused_at >= patience)
+        tell_refusal(looker, thread);
+}
+
+void look_back(struct looker *looker)
+{
+    map_for_each (entry, &looker->set.threads)
+        review_refusal(looker, entry->pointer, 0);
 }
 
 /* A young process may be gone before the recorder can read these itself. */
@@ -167,6 +197,8 @@ static void sample_sleeper(struct looker *looker, struct watched_thread *thread,
 
 static void forget(struct looker *looker, struct watched_thread *thread)
 {
+    if (thread->process->refused_at && thread->process->thread_count == 1)
+        tell_refusal(looker, thread);
     tell(looker, thread, WATCH_GONE, 0);
     watched_remove(&looker->set, thread);
 }
@@ -198,6 +230,7 @@ static bool catch_up(struct looker *looker, struct watched_thread *thread, int f
 bool look_at(struct looker *looker, struct watched_thread *thread)
 {
     const struct watcher_settings *settings = looker->settings;
+    review_refusal(looker, thread, ADMISSION_PATIENCE);
     struct run_counts counts;
     if (!watched_read_counts(thread, &counts)) {
         forget(looker, thread);
@@ -222,7 +255,7 @@ bool look_at(struct looker *looker, struct watched_thread *thread)
     if (thread->status.stat.is_exiting)
         return false;
     if (failure == EACCES || failure == EPERM)
-        tell_refusal(looker, thread);
+        meet_refusal(looker, thread);
     if (thread->was_blocked ? !settings->reads_sleepers : !settings->holds_runners)
         return false;
     learn_process(looker, thread);
@@ -237,7 +270,7 @@ bool look_at(struct looker *looker, struct watched_thread *thread)
         return false;
     failure = hold_request(&looker->holder, thread->tid);
     if (failure == EPERM)
-        tell_refusal(looker, thread);
+        meet_refusal(looker, thread);
     return !failure;
 }
 

@@ -24,3 +24,5 @@ void look_ahead(struct looker *looker);
 bool look_at(struct looker *looker, struct watched_thread *thread);
 /* Samples and releases the threads that have stopped. */
 void look_at_stopped(struct looker *looker);
+/* After the last look, tells of the children that have still not admitted us. */
+void look_back(struct looker *looker);

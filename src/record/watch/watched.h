@@ -15,6 +15,7 @@ struct watched_process {
     bool is_refused; /* the recorder has been told so */
     uint64_t image;  /* as in struct proc_stat; 0 until it is first read */
     uint64_t salt;
+    uint64_t refused_at; /* set while a newborn may yet admit us */
     bool has_python;
     struct python_target python;
     struct go_target go;

@@ -161,6 +161,7 @@ void watcher_run(const struct watcher_settings *settings, int socket)
     while (!watcher.has_started && !watcher.is_dismissed)
         wait_until(&watcher, monotonic_ns() + NS_PER_SECOND, true);
     watch(&watcher);
+    look_back(looker);
     while (looker->out.size) {
         wait_until(&watcher, monotonic_ns() + NS_PER_MS, false);
         send_some(&watcher);
