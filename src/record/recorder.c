@@ -483,6 +483,7 @@ struct error *recorder_finish(struct recorder *recorder)
         note_jit_flags(recorder);
     }
     recorder->summary.status = target_run_end(&recorder->run);
+    recorder->summary.signal = recorder->summary.status ? recorder->run.child.signal : 0;
     return error;
 }
 

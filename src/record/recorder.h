@@ -51,6 +51,7 @@ struct record_summary {
     uint64_t bytes, files;
     double rate;       /* samples for each second of CPU time; 0 if that is not known */
     int status;        /* the command's; 0 without one, or if --duration ended it */
+    int signal;        /* the one that gave it that status, or 0 */
     bool is_set_aside; /* the command failed at once, so the file got another name */
     const char *method;
     struct cpu_time cpu_time; /* of the segments that have ended */

@@ -165,8 +165,8 @@ static bool reap(struct child *child, int flags)
     interrupt_forward_to(0);
     int status = 0;
     (void)TEMP_FAILURE_RETRY(wait4(child->pid, &status, 0, &child->usage));
-    child->status =
-        WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    child->status = child->signal ? STATUS_SIGNAL_BASE + child->signal : WEXITSTATUS(status);
     child->ended = true;
     return true;
 }

@@ -29,6 +29,7 @@ struct child {
     struct program program;
     bool released, ended;
     int status; /* once ended: the exit status, or 128+N for signal N */
+    int signal; /* that N, or 0 if it exited */
     struct rusage usage;
     int control_fd;
     int exit_fd; /* readable once it has ended; -1 where the kernel has no pidfd */

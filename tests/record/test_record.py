@@ -238,6 +238,20 @@ def test_a_signal_goes_to_the_command_whose_status_comes_back(corecut, tmp_path)
     assert not corecut("report", "--stdio").stderr.count("unfinished")
 
 
+@pytest.mark.parametrize(
+    "script, status, said",
+    [
+        ("ulimit -c 0; kill -SEGV $$", 139, ["signal 11 (Segmentation fault)"]),
+        ("kill -KILL $$", 137, ["signal 9 (Killed)"]),
+        ("kill -PIPE $$", 141, []),
+        ("exit 139", 139, []),
+    ],
+)
+def test_a_signal_that_ends_the_command_is_named(corecut, script, status, said):
+    stderr = corecut("record", "--", "sh", "-c", script, status=status).stderr
+    assert re.findall("the command was ended by (.*)", stderr) == said
+
+
 @root
 def test_a_worker_that_outlives_its_launcher_is_mentioned(tmp_path):
     with recording(tmp_path, "--", "sh", "-c", "exec 3<&0; cat <&3 >/dev/null 2>&1 &") as recorder:

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <signal.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 #include "record/recorder.h"
 #include "record/sampling.h"
 #include "record/write/destination.h"
+#include "sys/interrupt.h"
 
 struct record_settings {
     struct recording_settings recording;
@@ -177,6 +179,13 @@ static void say_summary(const struct record_summary *summary,
     say("%s", buffer_string(&line));
 }
 
+/* The shell would have said so, and it too passes over Ctrl-C and a closed pipe. */
+static void say_fatal_signal(int signal)
+{
+    if (signal && signal != SIGINT && signal != SIGPIPE && !interrupt_count())
+        say("the command was ended by signal %d (%s)", signal, strsignal(signal));
+}
+
 /* Only for a person, and only where one file can be read back in a moment. */
 static bool ends_with_answer(const struct record_summary *summary,
                              const struct record_settings *settings)
@@ -227,6 +236,7 @@ static struct error *record(struct record_settings *settings, struct invocation 
     SCOPED(recorder_scoped) struct recorder *recorder = NULL;
     TRY(recorder_create(options, &settings->output, &recorder));
     TRY(settings->block ? record_block_run(recorder) : recorder_run(recorder));
+    say_fatal_signal(recorder_summary(recorder)->signal);
     settings->is_set_aside = recorder_summary(recorder)->is_set_aside;
     if (settings->is_set_aside)
         say("the command failed at once, so %s is still the last recording; this one is "
