@@ -1,5 +1,6 @@
 """Go's stacks, names and own code, with Debian's Go and a current one."""
 
+import os
 import re
 import shutil
 from pathlib import Path
@@ -7,7 +8,16 @@ from pathlib import Path
 import pytest
 
 from support.binaries import tool
-from support.go import MAIN, SCENES, SOURCES, check_cgo, check_scenes, go_build, settled
+from support.go import (
+    MAIN,
+    SCENES,
+    SOURCES,
+    check_cgo,
+    check_scenes,
+    go_build,
+    ring_for_scenes,
+    settled,
+)
 from support.interpreters import need_python
 from support.needs import lacking
 from support.running import Corecut
@@ -34,7 +44,8 @@ def check_whole_and_named(found):
 
 @pytest.mark.root
 def test_a_stripped_program_is_whole_through_the_runtime(corecut, go):
-    record(corecut, "bpf", stripped(go), 150, *SCENES, rate=3999)
+    ring = ring_for_scenes(os.cpu_count())
+    record(corecut, "bpf", stripped(go), 150, *SCENES, rate=3999, flags=ring)
     found = shapes(corecut, "--no-inline")
     check_whole_and_named(found)
     check_scenes(found)

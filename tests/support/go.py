@@ -52,6 +52,11 @@ def settled(corecut, *options):
     return [shape for shape in shapes(corecut, "--no-inline", *options) if "[" not in shape]
 
 
+def ring_for_scenes(cpus):
+    """Holds all of the deep scene's stacks, so that a recorder which is held up drops none."""
+    return ["-m", f"{max(128 // cpus, 1)}M"]
+
+
 def check_scenes(found):
     deep = f"{MAIN} {'main.descend ' * 1001}main.main.func1 main.repeat main.spin"
     assert ending_in(found, "main.spin") == {f"{MAIN} main.repeat main.spin", deep}

@@ -10,14 +10,14 @@ BPF = pytest.param("bpf", marks=pytest.mark.root)
 PERFS = {"perf -g": "--call-graph=fp", "perf dwarf": "--call-graph=dwarf,8192"}
 
 
-def record(corecut, method, *command, rate=999):
+def record(corecut, method, *command, rate=999, flags=()):
     """`method` is one of corecut's, or a key of PERFS."""
     if method in PERFS:
         options = ["-N", "--no-bpf-event", "-e", "cpu-clock", "-F", rate, PERFS[method]]
         options += [*ALLOWED_CHAINS, *roomy_buffers()]
         perf("record", *options, "-o", "perf.data", "--", *command, home=corecut.folder)
     else:
-        corecut("record", "-N", "-F", rate, "--method", method, "--", *command)
+        corecut("record", "-N", "-F", rate, "--method", method, *flags, "--", *command)
 
 
 def shapes(corecut, *options):

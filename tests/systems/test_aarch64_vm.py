@@ -8,7 +8,7 @@ import pytest
 
 from support.building import build
 from support.call_times import CallTimes
-from support.go import SCENES, check_cgo, check_scenes, go_build, settled
+from support.go import SCENES, check_cgo, check_scenes, go_build, ring_for_scenes, settled
 from support.guests.arm import DEBIAN_12, DEBIAN_13, arm_compiler, build_for_arm
 from support.guests.boot import run_guest
 from support.memory import FAMILY, HELD, MB, bytes_under, in_megabytes
@@ -95,7 +95,8 @@ FIRST_ONLY = {
         "  corecut record --method agent -o musl-$chain.data /programs/musl_chains $chain; done;"
         "corecut record --memory -o musl-family.data -- /programs/musl_allocating family"
     ),
-    "go": f"corecut record -F 999 -o go.data /programs/scenes 400 {' '.join(SCENES)}",
+    "go": f"corecut record -F 999 {' '.join(ring_for_scenes(cpus=2))} -o go.data "
+    f"/programs/scenes 400 {' '.join(SCENES)}",
     "cgo": "corecut record -F 499 -o cgo.data /programs/cgo 2000",
     "linked": """
         perf record -q -N --no-bpf-event -e cpu-clock -F 499 -g -o linked.data -- /programs/leaves
