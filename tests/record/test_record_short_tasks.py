@@ -44,15 +44,16 @@ def record_tasks(corecut, method, attaches, *workload):
     return printed
 
 
-def check_against_own_clocks(corecut, *how):
+def check_against_own_clocks(corecut, method, attaches, kind, count, length):
     """
-    A run of equal tasks can fall in step with the timer, so further runs are added to one that
-    misses. A bias stays.
+    A run of equal tasks can fall in step with the timer, and so would the next. So runs of unequal
+    tasks, with the same mean, are added to one that misses. A bias stays.
     """
     stacks, truth = collections.Counter(), collections.Counter()
-    for _ in range(MOST_RUNS):
+    unequal = f"{length * 3 // 4}-{length * 5 // 4}"
+    for lengths in [length] + [unequal] * (MOST_RUNS - 1):
         (corecut.folder / "perf.data").unlink(missing_ok=True)
-        truth.update(json.loads(record_tasks(corecut, *how)))
+        truth.update(json.loads(record_tasks(corecut, method, attaches, kind, count, lengths)))
         stacks.update(corecut.stacks(weight="period"))
         worst = max(share_errors(stacks, json.dumps(truth)))
         total = sum(stacks.values()) / truth["all"]

@@ -2,6 +2,7 @@
  * brief_tasks threads|processes COUNT MICROSECONDS [wait]: tasks, one after another, that each run
  * four unequal phases in about that much CPU time. It prints the nanoseconds that each phase took
  * by the tasks' own clocks, and those of the whole. With "wait", it first waits for a line.
+ * MICROSECONDS may be a range, such as 400-600, from which each task draws its length.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -80,15 +81,19 @@ int main(int count, char **arguments)
         return 2;
     spent = mmap(NULL, (PHASES + 1) * sizeof *spent, PROT_READ | PROT_WRITE,
                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    task_ns = strtol(arguments[3], NULL, 10) * 1000;
+    char *rest;
+    long least = strtol(arguments[3], &rest, 10) * 1000;
+    long most = *rest ? strtol(rest + 1, NULL, 10) * 1000 : least;
     if (count > 4) {
         puts("ready");
         fflush(stdout);
         getchar();
     }
     long before = used_by(RUSAGE_SELF) + used_by(RUSAGE_CHILDREN);
-    for (long left = strtol(arguments[2], NULL, 10); left; left--)
+    for (long left = strtol(arguments[2], NULL, 10); left; left--) {
+        task_ns = least + random() % (most - least + 1);
         run_task(strcmp(arguments[1], "threads") == 0);
+    }
     printf("{\"first\": %ld, \"second\": %ld, \"third\": %ld, \"fourth\": %ld, \"all\": %ld}\n",
            spent[0], spent[1], spent[2], spent[3],
            used_by(RUSAGE_SELF) + used_by(RUSAGE_CHILDREN) - before);
