@@ -48,10 +48,9 @@ PYTHON_INLINE uint32_t python_open_text(struct python_walker *walker, uint64_t t
  * Hashes a str: the hash that it keeps once interned, or else its length and its last characters.
  * Reads are most of a walk's cost, and one brings in the whole of most names.
  */
-static __attribute__((noinline)) uint64_t python_hash_text(struct python_walker *walker,
-                                                           uint64_t text)
+PYTHON_APART uint64_t python_hash_text(struct python_walker *walker, uint64_t text)
 {
-    if (!python_open_text(walker, text))
+    if (!walker || !python_open_text(walker, text))
         return 0;
     uint64_t hash = PYTHON_WORD(walker->object, walker->target.layout.text_length + 8);
     if (hash != ~(uint64_t)0)
@@ -165,7 +164,7 @@ static long python_part_step(uint64_t part, void *context)
         PYTHON_REPEAT(PYTHON_LONGEST_PART / PYTHON_PIECE_SIZE, python_piece_step, walker);
     else
         walker->is_unread = true;
-    return python_opaque(walker->is_refused) & PYTHON_STOP; /* the verifier wants 0 or 1 */
+    return python_stop_if(walker->is_refused);
 }
 
 /* Passes on the pieces of walker->code. False if some found no room. */

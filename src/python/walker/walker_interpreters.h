@@ -6,12 +6,6 @@
 
 #include "python/walker/walker_thread.h"
 
-/* The verifier must see that a step returns 0 or 1, which a bool in memory does not show. */
-PYTHON_INLINE long python_stop_if(bool condition)
-{
-    return (long)(python_opaque(condition) & PYTHON_STOP);
-}
-
 /* The main interpreter's list may be long, so a search of it goes on over several samples. */
 PYTHON_INLINE void python_search_main(struct python_walker *walker)
 {

@@ -159,6 +159,12 @@ PYTHON_INLINE uint64_t python_opaque(uint64_t value)
     return value;
 }
 
+/* The verifier must see that a step returns 0 or 1, which a load or a call does not show. */
+PYTHON_INLINE long python_stop_if(bool condition)
+{
+    return (long)(python_opaque(condition) & PYTHON_STOP);
+}
+
 typedef uint64_t __attribute__((may_alias)) python_word;
 typedef uint32_t __attribute__((may_alias)) python_half;
 

@@ -97,8 +97,10 @@ static __attribute__((noinline)) bool python_adopt_state(struct python_walker *w
 }
 
 /* Sets is_found if `state` can be walked, and walker->state to the next one in its list, or 0. */
-static __attribute__((noinline)) long python_try_state(struct python_walker *walker, uint64_t state)
+PYTHON_APART long python_try_state(struct python_walker *walker, uint64_t state)
 {
+    if (!walker)
+        return PYTHON_GO_ON;
     const struct python_layout *layout = &walker->target.layout;
     walker->state = 0;
     if (!state || !walker->search_left)
@@ -121,7 +123,7 @@ static __attribute__((noinline)) long python_try_state(struct python_walker *wal
 static long python_front_step(uint64_t turn __attribute__((unused)), void *context)
 {
     struct python_walker *walker = *(struct python_walker **)context;
-    return python_try_state(walker, walker->state) || !walker->state ? PYTHON_STOP : PYTHON_GO_ON;
+    return python_stop_if(python_try_state(walker, walker->state) || !walker->state);
 }
 
 PYTHON_INLINE uint64_t python_gil_of(struct python_walker *walker, uint64_t interpreter)
@@ -169,7 +171,7 @@ static long python_guess_step(uint64_t turn, void *context)
     if (guess % 8 || guess >> HOST_ADDRESS_BITS || !(guess >> 20) ||
         guess - start < PYTHON_LOCAL_SIZE)
         return PYTHON_GO_ON;
-    return python_try_state(walker, guess) ? PYTHON_STOP : PYTHON_GO_ON;
+    return python_stop_if(python_try_state(walker, guess));
 }
 
 PYTHON_INLINE uint64_t python_first_state(struct python_walker *walker)
@@ -214,7 +216,7 @@ static long python_list_step(uint64_t turn __attribute__((unused)), void *contex
 {
     struct python_walker *walker = *(struct python_walker **)context;
     if (walker->state)
-        return python_try_state(walker, walker->state) ? PYTHON_STOP : PYTHON_GO_ON;
+        return python_stop_if(python_try_state(walker, walker->state));
     if (!python_next_interpreter(walker))
         return PYTHON_STOP;
     walker->state = python_first_state(walker);
