@@ -179,20 +179,29 @@ def test_threads_born_during_an_attach_are_recorded_once(corecut, tmp_path):
     assert sum(napped.values()) < 1.3 * sum(naps.values())
 
 
+def stolen_from(cpus):
+    """The nanoseconds for which a hypervisor has kept these CPUs from running."""
+    rows = {row[0]: row for row in map(str.split, Path("/proc/stat").read_text().splitlines())}
+    return sum(int(rows[f"cpu{cpu}"][8]) for cpu in cpus) * 1e9 / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.parametrize("cpus", [1, 2])
 def test_running_and_waiting_add_up_under_rapid_switching(corecut, tmp_path, cpus):
     program = build("record/switching.c", tmp_path / "switching", "-O1", "-pthread")
-    chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cpus]))
-    command = ["taskset", "-c", chosen, program, 100_000]
+    chosen = sorted(os.sched_getaffinity(0))[:cpus]
+    command = ["taskset", "-c", ",".join(map(str, chosen)), program, 100_000]
+    before = stolen_from(chosen)
     result = corecut("record", "-F", 1999, "--off-cpu", "--", *command)
+    stolen = stolen_from(chosen) - before
     for line in result.stdout.splitlines():
         tid, lived, ran = map(int, line.split())
         running, waiting = (
             weight_under(corecut.stacks("-e", event, "--tid", tid, weight="period"), "take_turns")
             for event in ("cpu-clock", "offcpu-time")
         )
-        assert waiting == pytest.approx(lived - ran, rel=0.03)
-        assert running + waiting == pytest.approx(lived, rel=0.05)
+        # Time that is stolen from a running thread is no wait, and is not on its own clock.
+        assert 0.97 * (lived - ran - stolen) <= waiting <= 1.03 * (lived - ran)
+        assert 0.95 * (lived - stolen) <= running + waiting <= 1.05 * lived
 
 
 def test_bpf_is_used_on_a_kernel_that_it_can_freeze_only_when_asked_for(corecut, tmp_path):
