@@ -208,3 +208,25 @@ def has_ended(pid):
         return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
     except OSError:
         return True
+
+
+@pytest.mark.parametrize("ending", ["sys.exit()", "os.kill(os.getpid(), 9)", "os.execl(*TRUE)"])
+def test_a_wait_that_lasts_until_its_process_ends_is_kept(corecut, ending):
+    (corecut.folder / "ends.py").write_text(
+        "import os, sys, threading, time\n"
+        "TRUE = '/bin/true', 'true'\n"
+        "def stuck(): time.sleep(100)\n"
+        "def work():\n"
+        "    while time.thread_time() < 0.05: pass\n"
+        "    worked.set(), stuck()\n"
+        "worked = threading.Event()\n"
+        "threading.Thread(target=work, daemon=True).start()\n"
+        "worked.wait()\n"
+        "start = time.monotonic_ns()\n"
+        "time.sleep(0.7)\n"
+        f"print(time.monotonic_ns() - start, flush=True); {ending}\n"
+    )
+    command = ["record", "-N", "--off-cpu", "--", need_python(), "ends.py"]
+    result = run_unprivileged(corecut.folder, *command, status=137 if "kill" in ending else 0)
+    waits = corecut.stacks("-e", "offcpu-time", weight="period")
+    assert weight_under(waits, "stuck (ends.py)") == pytest.approx(int(result.stdout), rel=0.3)

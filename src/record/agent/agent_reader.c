@@ -37,6 +37,8 @@ static void end_thread(struct agent_reader *reader, int32_t pid, int32_t tid, in
 {
     struct record_origin origin = {.pid = pid, .tid = tid, .time = reader->time};
     agent_rhythms_forget(&reader->rhythms, tid);
+    /* The watcher may not have seen yet that a thread which slept to the last is gone. */
+    watch_end_wait(reader->watch, origin);
     PIPELINE_ADD(reader->pipeline, .kind = CAPTURED_EXIT, .origin = origin,
                  .parent_pid = parent_pid, .parent_tid = parent_pid);
 }
@@ -297,6 +299,9 @@ static void read_slot(void *context, const struct slot_header *slot)
 static void end_process(struct agent_reader *reader, int32_t pid)
 {
     struct agent_process *process = map_find_pointer(&reader->processes, pid);
+    /* A killed process sends no last message, so its waits count until now. */
+    if (reader->watch->is_open)
+        reader->time = MAX(reader->time, reader->drain_time);
     end_other_threads(reader, pid, process);
     end_thread(reader, pid, pid, process->parent_pid);
     process_destroy(process);

@@ -42,7 +42,7 @@ void watch_deinit(struct watch_source *watch);
 /* For a source that samples the running threads itself. Each call follows watch_deliver. */
 
 void watch_follow(struct watch_source *watch, pid_t pid);
-/* The thread runs at this time, so any wait is over. */
+/* The thread runs or ends at this time, so any wait is over. */
 void watch_end_wait(struct watch_source *watch, struct record_origin origin);
 /* Charges a CPU sample's stack with the time for which its thread was preempted. */
 void watch_charge_preemption(struct watch_source *watch, const struct raw_sample *sample);
