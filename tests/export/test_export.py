@@ -223,7 +223,9 @@ def test_speedscope_loads_its_export(corecut, tmp_path, browser):
     open_in_speedscope(browser, tmp_path / FILES["speedscope"])
     browser.wait_until("/app \\(100\\)|went wrong/.test(document.body.innerText)")
     browser.press("3")
-    browser.wait_until("document.querySelector('tr')")
+    # The list of profiles is a table too, and the view's rows come only once it has been measured.
+    browser.wait_until("/parse/.test(document.body.innerText)")
+    browser.wait_until("/sys_write/.test(document.body.innerText)")
     rows = [" ".join(row.split()) for row in browser.each("tr", "e.innerText")]
     assert "600.00ms (67%) 600.00ms (67%) parse" in rows
     assert "300.00ms (33%) 300.00ms (33%) sys_write" in rows
