@@ -10,6 +10,7 @@ core_sources += files(
   'block.c',
   'cpu_meter.c',
   'kernel/bpf_capture.c',
+  'kernel/dithered_timers.c',
   'kernel/followed_threads.c',
   'kernel/kernel_records.c',
   'kernel/kernel_source.c',

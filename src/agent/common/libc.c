@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-typedef void fork_hook(void);
-
 /* These are glibc's. */
 // NOLINTBEGIN(readability-redundant-declaration): this makes them weak.
 extern struct r_debug _r_debug IN_ONE_LIBC;
@@ -36,13 +34,13 @@ uint64_t libc_main_stack_top(void)
                              : getauxval(AT_RANDOM) & ~UINT64_C(7);
 }
 
-void libc_on_fork(void (*in_child)(void))
+void libc_on_fork(fork_hook *before, fork_hook *in_parent, fork_hook *in_child)
 {
     if (__register_atfork)
-        __register_atfork(NULL, NULL, in_child, NULL);
+        __register_atfork(before, in_parent, in_child, NULL);
     else
         ((int (*)(fork_hook *, fork_hook *, fork_hook *))dlsym(RTLD_DEFAULT, "pthread_atfork"))(
-            NULL, NULL, in_child);
+            before, in_parent, in_child);
 }
 
 void *libc_next_function(const char *name)

@@ -10,6 +10,8 @@
 
 #define IN_ONE_LIBC __attribute__((weak, visibility("default")))
 
+typedef void fork_hook(void);
+
 extern struct r_debug *_dl_debug_addr IN_ONE_LIBC;
 
 static inline bool libc_is_musl(void)
@@ -23,6 +25,7 @@ const struct link_map *libc_first_object(void);
 const struct link_map *libc_library_at(const void *address);
 /* An address just above the first thread's frames. */
 uint64_t libc_main_stack_top(void);
-void libc_on_fork(void (*in_child)(void));
+/* As pthread_atfork. */
+void libc_on_fork(fork_hook *before, fork_hook *in_parent, fork_hook *in_child);
 /* The definition that the agent's own hides, or NULL. */
 void *libc_next_function(const char *name);

@@ -44,7 +44,7 @@ static void prepare_process(void)
 {
     timers_prepare();
     timer_store_open();
-    libc_on_fork(recover_in_child);
+    libc_on_fork(NULL, NULL, recover_in_child);
 }
 
 static void start_timing(void)

@@ -26,7 +26,7 @@ static bool open_channel(const char *address)
     if (!channel)
         return false;
     if (!process.channel)
-        libc_on_fork(begin_process);
+        libc_on_fork(NULL, NULL, begin_process);
     process.settings = channel->settings;
     process.channel = channel;
     begin_process();

@@ -76,7 +76,7 @@ void memory_start(void)
     blocks_prepare();
     mappings_prepare_tracking();
     if (!has_started)
-        libc_on_fork(sampling_after_fork);
+        libc_on_fork(NULL, NULL, sampling_after_fork);
     sampling_begin_process();
     const struct link_map *allocator = object_defining(libc_first_object(), "malloc");
     if (allocator)

@@ -141,7 +141,7 @@ static __attribute__((constructor)) void start_once(void)
         process.channel = channel;
         thread_memory_prepare();
         claim_signal();
-        libc_on_fork(begin_process);
+        libc_on_fork(descriptors_begin_fork, descriptors_end_fork, begin_process);
         begin_process();
     }
     errno = saved_errno;

@@ -31,6 +31,7 @@ struct error *kernel_records_describe(struct kernel_records *records)
                                cursor_over(NULL, 0, false), 0));
     }
     learn_ids(records);
+    dithered_timers_init(&records->timers, records->session);
     return NULL;
 }
 
@@ -39,6 +40,7 @@ void kernel_records_deinit(struct kernel_records *records)
     perfdata_file_deinit(&records->layout);
     map_deinit(&records->pass_of_id);
     map_deinit(&records->threads.by_tid);
+    dithered_timers_deinit(&records->timers);
     vec_deinit(&records->queue);
     vec_deinit(&records->lost);
     buffer_deinit(&records->bytes);
@@ -189,7 +191,9 @@ static void take_sample(struct kernel_records *records, const struct perfdata_re
         return;
     bool is_wait = event == records->session->plan->off_cpu;
     if (is_repeat(records, &sample.origin) ||
-        (is_wait && wakings_cover(&records->wakings, sample.origin.time)))
+        (is_wait && wakings_cover(&records->wakings, sample.origin.time)) ||
+        !dithered_timers_weigh(&records->timers, sample.origin.id, sample.origin.time,
+                               &sample.period))
         return;
     const struct perfdata_payload *payload = &sample.payload;
     struct raw_sample raw = {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "perfdata/file.h"
+#include "record/kernel/dithered_timers.h"
 #include "record/kernel/followed_threads.h"
 #include "record/kernel/overload.h"
 #include "record/kernel/wakings.h"
@@ -31,6 +32,7 @@ struct kernel_records {
     struct perfdata_file layout;
     struct map pass_of_id; /* for the events of single threads */
     struct followed_threads threads;
+    struct dithered_timers timers;
     struct wakings wakings;
     struct overload overload;
     uint64_t handed_until;

@@ -351,6 +351,7 @@ static struct error *poll_rings(struct capture_source *source, uint64_t timeout_
     uint64_t since = monotonic_ns() - kernel->last_pass;
     if (since < SHORTEST_PASS_NS)
         interrupt_sleep(SHORTEST_PASS_NS - since);
+    timeout_ns = dithered_timers_limit_wait(&kernel->records.timers, timeout_ns);
     epoll_wait(kernel->epoll_fd, events, COUNT_OF(events), (int)(timeout_ns / NS_PER_MS));
     kernel->last_pass = monotonic_ns();
     if (kernel->session.bpf)
@@ -361,6 +362,7 @@ static struct error *poll_rings(struct capture_source *source, uint64_t timeout_
     if (kernel->must_switch_on_again)
         switch_on_again(kernel);
     check_scope(kernel);
+    dithered_timers_change(&kernel->records.timers, kernel->records.handed_until);
     return NULL;
 }
 

@@ -1,9 +1,10 @@
-/* agent_descriptors dup2|reopen: counts on its descriptors' numbers while threads start. */
+/* agent_descriptors dup2|reopen|fork: counts on its descriptors' numbers while threads start. */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -49,6 +50,11 @@ int main(int count, char **arguments)
             assert(dup2(0, FIRST_FREE) == FIRST_FREE);
             assert_untouched(FIRST_FREE);
             assert(close(FIRST_FREE) == 0);
+        } else if (strcmp(arguments[1], "fork") == 0) {
+            if (fork() == 0)
+                _exit(fcntl(FIRST_FREE, F_GETFL) >= 0);
+            int status = 1;
+            assert(wait(&status) > 0 && status == 0);
         } else {
             assert(close(0) == 0);
             assert(open("/dev/null", O_RDONLY) == 0);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "agent/sampler/clocks/descriptors.h"
@@ -15,7 +16,7 @@
 
 /* The kernel's ids for the calling thread's clocks that advance a tick at a time. */
 enum { TICKED_TOTAL = -4, TICKED_USER = -3 };
-enum { CATCH_UP_TICKS = 8, FRACTION_STEPS = 1024 };
+enum { CATCH_UP_TICKS = 8, FRACTION_STEPS = 1024, TICKS_FOR_A_CHANGE = 16 };
 
 #define SHORTER_THAN_A_TICK (100 * NS_PER_US)
 /* Setting a clock takes about this long after it has begun to run. No period can be shorter. */
@@ -23,7 +24,6 @@ enum { CATCH_UP_TICKS = 8, FRACTION_STEPS = 1024 };
 #define SLOW_INTERRUPT (15 * NS_PER_US)
 /* The thread's CPU clock may run ahead of a perf clock by the cost of some context switches. */
 #define CLOCK_SKEW (200 * NS_PER_US)
-#define GOLDEN_FRACTION 0x9e3779b9U /* of 2^32 */
 
 /* Perf events lock memory, so threads that await their first sample leave some for busy ones. */
 #define MOST_WAITING_PERF_CLOCKS (int)((4 << 20) / (2 * MACHINE_PAGE_SIZE))
@@ -86,25 +86,27 @@ static void close_perf_clock(struct thread_clocks *clocks)
     clocks->perf_due = 0;
 }
 
+/* It ends any earlier clock by taking its address, so the program's memory map stays as it is. */
 static bool map_perf_clock(struct thread_clocks *clocks, long fd)
 {
     struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = clocks->tid};
     if (KERNEL(SYS_fcntl, fd, F_SETOWN_EX, &owner) ||
         KERNEL(SYS_fcntl, fd, F_SETSIG, SAMPLING_SIGNAL) || KERNEL(SYS_fcntl, fd, F_SETFL, O_ASYNC))
         return false;
-    long page = KERNEL(SYS_mmap, NULL, clocks->perf_size, PROT_READ, MAP_SHARED, fd);
+    int flags = MAP_SHARED | (clocks->perf_page ? MAP_FIXED : 0);
+    long page = KERNEL(SYS_mmap, clocks->perf_page, clocks->perf_size, PROT_READ, flags, fd);
     clocks->perf_page = page < 0 ? NULL : (void *)page;
     return clocks->perf_page;
 }
 
-static void open_perf_clock(struct thread_clocks *clocks, uint64_t delay, bool fires_once)
+static bool open_perf_clock(struct thread_clocks *clocks, uint64_t delay, bool fires_once)
 {
     struct perf_event_attr attr = perf_clock_attr(fires_once ? SETTING_TIME + delay : delay);
     attr.sample_type = fires_once ? PERF_SAMPLE_READ : 0;
     clocks->perf_size = (fires_once ? 2UL : 1UL) * MACHINE_PAGE_SIZE;
     long fd = KERNEL(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
-        return;
+        return false;
     bool is_mapped = map_perf_clock(clocks, fd);
     if (is_mapped && fires_once) {
         waiting_perf_clocks++;
@@ -115,6 +117,7 @@ static void open_perf_clock(struct thread_clocks *clocks, uint64_t delay, bool f
         KERNEL(SYS_ioctl, fd, PERF_EVENT_IOC_ENABLE, 0);
     }
     KERNEL(SYS_close, fd);
+    return is_mapped;
 }
 
 /* While no descriptor can be borrowed, each tick takes the samples that are due and tries again. */
@@ -135,7 +138,32 @@ static void start_perf_clock(struct thread_clocks *clocks, uint64_t delay, bool 
 
 static void start_steady_perf_clock(struct thread_clocks *clocks)
 {
+    clocks->dither = dither_start(process.settings.period, process.channel->next_phase);
     start_perf_clock(clocks, process.settings.period, false);
+}
+
+/*
+ * A clock without a descriptor cannot be changed, so another takes its place if that can be opened.
+ * Under a seccomp filter the program may have added its own, which may end it for trying.
+ */
+static void change_steady_perf_clock(struct thread_clocks *clocks)
+{
+    uint64_t period = dither_draw(&clocks->dither);
+    if (KERNEL(SYS_prctl, PR_GET_SECCOMP) || !descriptors_begin_borrowing())
+        return;
+    if (open_perf_clock(clocks, period, false))
+        clocks->dither.period = period;
+    descriptors_end_borrowing();
+}
+
+static uint64_t weigh_steady_perf_clock(struct thread_clocks *clocks)
+{
+    if (clocks->has_backlog || !clocks->perf_page || clocks->perf_due)
+        return 0;
+    uint64_t weight = dither_weigh(&clocks->dither, clocks->dither.period);
+    if (clocks->dither.ticks >= TICKS_FOR_A_CHANGE)
+        change_steady_perf_clock(clocks);
+    return weight;
 }
 
 static void start_single_perf_clock(struct thread_clocks *clocks, uint64_t delay)
@@ -279,9 +307,11 @@ struct charge clocks_charge(struct thread_clocks *clocks, const siginfo_t *info)
     /* The next tick makes up for one that is passed over. */
     if (info->si_code == SI_TIMER)
         return clocks->has_backlog ? (struct charge){0} : charge_tick(clocks);
-    bool is_due =
-        info->si_code == POLL_HUP ? single_perf_clock_is_on_time(clocks) : !clocks->has_backlog;
-    struct charge charge = {.period = is_due ? process.settings.period : 0};
+    struct charge charge = {0};
+    if (info->si_code == POLL_IN)
+        charge.period = weigh_steady_perf_clock(clocks);
+    else if (single_perf_clock_is_on_time(clocks))
+        charge.period = process.settings.period;
     clocks->perf_charged += charge.period;
     return charge;
 }

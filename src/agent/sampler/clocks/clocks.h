@@ -8,6 +8,7 @@
  *
  * A perf clock starts with a whole period, which a short thread never sees the end of. So a thread
  * begins with one that fires once, after a part of a period, and only then gets the steady one.
+ * That one's period changes every few samples, so that it cannot stay in step with a loop.
  */
 #pragma once
 
@@ -17,6 +18,7 @@
 #include <time.h>
 
 #include "agent/common/libc.h"
+#include "base/dither.h"
 
 /*
  * libc keeps this signal for cancelling threads. It lets no program block it, wait for it or
@@ -40,6 +42,7 @@ struct thread_clocks {
     size_t perf_size;
     /* On the exact CPU clock: when a perf clock that fires once was set, and is due. Or zeroes. */
     uint64_t perf_set, perf_due;
+    struct dither dither; /* of the steady perf clock */
     uint64_t first_delay, perf_charged;
     uint64_t ticked_user, ticked_kernel;
     uint64_t started, last_tick; /* on the exact CPU clock */

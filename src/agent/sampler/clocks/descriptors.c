@@ -13,6 +13,18 @@
 static atomic_int borrowers, renumberings;
 static _Atomic uint64_t last_renumbering;
 
+void descriptors_begin_fork(void)
+{
+    renumberings++;
+    if (process_is_recorded())
+        wait_for_zero(&borrowers);
+}
+
+void descriptors_end_fork(void)
+{
+    renumberings--;
+}
+
 void descriptors_forget_threads(void)
 {
     borrowers = renumberings = 0;

@@ -7,6 +7,10 @@
 
 #include <stdbool.h>
 
+/* A child's copy of a borrowed descriptor would keep the parent's clock alive, so forks wait too.
+ */
+void descriptors_begin_fork(void);
+void descriptors_end_fork(void);
 /* In the child of a fork. */
 void descriptors_forget_threads(void);
 

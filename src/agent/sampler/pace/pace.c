@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "agent/sampler/state.h"
+#include "base/containers/hash.h"
 #include "base/macros.h"
 
 /* Two wakings have the same phase if they are within this part of a tick, as 2% are by chance. */
@@ -267,7 +268,11 @@ struct charge pace_charge(struct pace *pace)
     if (pace->state != PACE_IN_OWN_CODE || overdue < 0)
         return (struct charge){0};
     struct charge charge = {.period = ROUND_UP(overdue + 1, process.settings.period)};
-    pace->due += charge.period;
+    /* At a random point of each period, samples cannot fall in step with the loop's work. */
+    int64_t period = process.settings.period;
+    int64_t shift = (int64_t)(hash_u64(pace->due) % period) - period / 2;
+    pace->due += charge.period + shift - pace->shift;
+    pace->shift = shift;
     return charge;
 }
 

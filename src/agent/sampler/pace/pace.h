@@ -40,6 +40,7 @@ struct pace {
     int timer;
     uint64_t due;  /* on the thread's CPU clock */
     int64_t delay; /* the CPU time until then, kept while the state is PACE_OFF */
+    int64_t shift; /* of `due` from the middle of its period */
 };
 
 struct sampled_thread;
