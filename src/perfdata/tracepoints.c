@@ -161,10 +161,31 @@ static bool fields_fit(const struct tep_format_field *field)
     return true;
 }
 
+/* This helper is from Linux 6.13. Older versions of the library know only what it stands for. */
+static void expand_dynamic_arrays(const char *text, struct buffer *out)
+{
+    for (const char *call; (call = strstr(text, "__print_dynamic_array("));) {
+        char field[64];
+        char size = 0;
+        int length = 0;
+        if (sscanf(call, "__print_dynamic_array(%63[^,], %c)%n", field, &size, &length) < 2 ||
+            !length)
+            break;
+        buffer_add(out, text, call - text);
+        buffer_printf(
+            out, "__print_array(__get_dynamic_array(%s), __get_dynamic_array_len(%s) / %c, %c)",
+            field, field, size, size);
+        text = call + length;
+    }
+    buffer_add(out, text, strlen(text));
+}
+
 static struct tep_event *parse_format(struct tracepoints *tracepoints, const struct format *format)
 {
     struct tep_event *event = NULL;
-    tep_parse_format(tracepoints->handle, &event, format->text, strlen(format->text),
+    SCOPED(buffer_deinit) struct buffer text = {0};
+    expand_dynamic_arrays(format->text, &text);
+    tep_parse_format(tracepoints->handle, &event, (const char *)text.data, text.size,
                      format->system);
     return event && fields_fit(event->format.common_fields) && fields_fit(event->format.fields)
                ? event

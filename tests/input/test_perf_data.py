@@ -77,12 +77,12 @@ def test_tracepoint_fields(corecut, corpus):
         assert re.search(r"sched:sched_switch: prev_comm=\S+ prev_pid=\d+ .* ==> next_comm=", text)
 
 
-def tracing_data(print_format):
+def tracing_data(print_format, field="int count"):
     """The formats of one tracepoint, demo:tick, whose id is 7."""
     text = (
         "name: tick\nID: 7\nformat:\n"
         "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
-        f"\tfield:int count;\toffset:4;\tsize:4;\tsigned:1;\n\nprint fmt: {print_format}\n"
+        f"\tfield:{field};\toffset:4;\tsize:4;\tsigned:1;\n\nprint fmt: {print_format}\n"
     ).encode()
     start = b"\x17\x08\x44tracing0.6\0\0\x08" + struct.pack("<I", 4096)
     layouts = b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8)
@@ -128,6 +128,18 @@ def test_a_later_sample_cannot_crash_or_hang_its_format(corecut, print_format, s
     result = corecut("script", "-F", "event,trace")
     assert result.stdout == f"demo:tick: {shown}\n" * 2 + "demo:tick: \n" * 2
     assert "the fields of 2 samples are left out" in result.stderr
+
+
+def test_a_tracepoints_dynamic_array_is_printed(corecut):
+    recording = Recording(Event("demo:tick", FLAT | Field.RAW, type=2, config=7))
+    calls = "__print_dynamic_array(data, 1), __print_dynamic_array(data, 2)"
+    recording.features[TRACING_DATA] = tracing_data(f'"%s;%s", {calls}', "__data_loc char[] data")
+    recording.sample(0x1000, raw=struct.pack("<HHHH4B", 7, 0, 8, 4, 1, 2, 3, 4))
+    recording.write(corecut.folder / "perf.data")
+    arrays = corecut("script", "-F", "trace").stdout.split(";")
+    # The library writes the numbers in decimal or in hexadecimal, depending on its version.
+    numbers = [[int(number, 0) for number in re.findall(r"\w+", array)] for array in arrays]
+    assert numbers == [[1, 2, 3, 4], [0x201, 0x403]]
 
 
 @pytest.mark.parametrize("compression", [None, Record.COMPRESSED, Record.COMPRESSED2])
