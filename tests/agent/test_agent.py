@@ -245,7 +245,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_names(reader):
     }
 
 
-@pytest.mark.parametrize("how", ["dup2", "reopen", "fork"])
+@pytest.mark.parametrize("how", ["dup2", "reopen", "stdio", "fork"])
 def test_starting_threads_leave_the_programs_descriptors_alone(reader, how):
     program = build("record/agent_descriptors.c", reader.folder / "descriptors", "-O0", "-pthread")
     run_unprivileged(reader.folder, "record", "--", program, how)

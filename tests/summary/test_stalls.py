@@ -119,6 +119,26 @@ asyncio.run(crunch())
     assert stalls_by_function(corecut)["crunch"]["count"] == 1
 
 
+@pytest.mark.root
+def test_two_close_ticks_prove_no_stall(corecut):
+    source = """\
+import asyncio, time
+async def crunch():
+    overruns = 0
+    for _ in range(300):
+        start = time.monotonic()
+        while time.monotonic() < start + 0.009:
+            pass
+        overruns += time.monotonic() > start + 0.0098
+        await asyncio.sleep(0)
+    print(overruns)
+asyncio.run(crunch())
+"""
+    overruns = int(corecut("record", "-F", 99, "--", need_python(), "-c", source).stdout)
+    stalls = corecut.json("summary", "--json").get("stalls", [])
+    assert sum(group["count"] for group in stalls if "crunch" in group["where"]) <= overruns
+
+
 def test_a_wait_for_the_gil_is_told_from_a_blocking_call():
     source = """\
 import _thread, asyncio, ctypes, time

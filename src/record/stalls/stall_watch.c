@@ -63,6 +63,8 @@ void stall_watch_add(struct stall_watch *watch, const struct stall_sample *sampl
     bool is_tick = sample->state == STALL_COMPUTES;
     uint64_t edge = is_tick ? MIN(sample->period, SHORTEST_STALL_NS) / 2 : 0;
     uint64_t start = sample->time - MIN(sample->time, is_tick ? edge : sample->period);
+    watch->first_seen = watch->end ? MIN(watch->first_seen, start + edge) : start + edge;
+    watch->last_seen = MAX(watch->last_seen, sample->time);
     watch->start = watch->end ? MIN(watch->start, start) : start;
     watch->end = MAX(watch->end, sample->time + edge);
     if (sample->state == STALL_HAS_NO_CPU) {
@@ -170,7 +172,8 @@ bool stall_watch_judge(struct stall_watch *watch, const struct address_space *sp
 {
     uint64_t duration = watch->end - watch->start;
     uint64_t busy = watch->computed + watch->blocked;
-    if (MIN(busy - watch->doubt, duration) < SHORTEST_STALL_NS)
+    /* Two ticks can be closer together than their weights say. */
+    if (MIN(busy - watch->doubt, watch->last_seen - watch->first_seen) < SHORTEST_STALL_NS)
         return false;
     uint64_t blocked = MIN(watch->blocked, duration);
     uint64_t waited = MIN(blocked + watch->without_cpu, duration);

@@ -24,7 +24,8 @@ struct kept_stack {
 struct stall_watch {
     uint64_t step; /* see loop_step.h */
     uint64_t start, end, computed, blocked, for_gil, without_cpu;
-    uint64_t doubt; /* the part of those sums that the samples do not prove */
+    uint64_t doubt;                 /* the part of those sums that the samples do not prove */
+    uint64_t first_seen, last_seen; /* as `start` and `end`, without what a tick stands for */
     /* A bounded choice of the callback's stacks. Those past `kept_count` are only room. */
     VEC(struct kept_stack) kept;
     size_t kept_count;

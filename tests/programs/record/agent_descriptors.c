@@ -1,8 +1,10 @@
-/* agent_descriptors dup2|reopen|fork: counts on its descriptors' numbers while threads start. */
+/* agent_descriptors dup2|reopen|stdio|fork: counts on its descriptors' numbers while threads start.
+ */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -45,7 +47,7 @@ int main(int count, char **arguments)
     assert(open("/dev/null", O_RDONLY) == 0);
     closefrom(FIRST_FREE);
     pthread_create(&starter, NULL, start_threads, NULL);
-    while (!is_done) {
+    for (FILE *input = stdin; !is_done;) {
         if (strcmp(arguments[1], "dup2") == 0) {
             assert(dup2(0, FIRST_FREE) == FIRST_FREE);
             assert_untouched(FIRST_FREE);
@@ -55,6 +57,9 @@ int main(int count, char **arguments)
                 _exit(fcntl(FIRST_FREE, F_GETFL) >= 0);
             int status = 1;
             assert(wait(&status) > 0 && status == 0);
+        } else if (strcmp(arguments[1], "stdio") == 0) {
+            assert(fclose(input) == 0);
+            assert(fileno(input = fopen("/dev/null", "r")) == 0);
         } else {
             assert(close(0) == 0);
             assert(open("/dev/null", O_RDONLY) == 0);

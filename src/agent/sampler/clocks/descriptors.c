@@ -1,6 +1,8 @@
 #include "agent/sampler/clocks/descriptors.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -85,6 +87,16 @@ AGENT_EXPORT int close(int fd)
 {
     __typeof__(close) *real = NEXT(close);
     return fd <= STDERR_FILENO || may_be_borrowed(fd) ? RENUMBER(real(fd)) : real(fd);
+}
+
+/* The C library's own call of close passes no wrapper. */
+AGENT_EXPORT int fclose(FILE *stream)
+{
+    __typeof__(fclose) *real = NEXT(fclose);
+    int saved_errno = errno;
+    int fd = fileno(stream);
+    errno = saved_errno;
+    return fd >= 0 && fd <= STDERR_FILENO ? RENUMBER(real(stream)) : real(stream);
 }
 
 AGENT_EXPORT int close_range(unsigned fd, unsigned max_fd, int flags)
