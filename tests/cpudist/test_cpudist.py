@@ -256,6 +256,21 @@ def test_a_greenlet_tracer_is_reported_unless_it_calls_ours(corecut, version, ch
         assert "never called the one it replaced" in times.result.stderr
 
 
+def test_a_greenlet_tracer_that_called_ours_before_it_was_noticed_is_not_reported(corecut):
+    program = (
+        "import greenlet, time\n"
+        "def worker(): main.switch()\n"
+        "main, other = greenlet.getcurrent(), greenlet.greenlet(worker)\n"
+        "time.sleep(0.01); (lambda: 1)()\n"
+        "old = greenlet.settrace(lambda *event: old(*event))\n"
+        "other.switch(); other.switch()\n"
+        "time.sleep(0.01); (lambda: 2)()"
+    )
+    python = need_python("3.14", "greenlet")
+    times = time_calls(corecut, python, "-c", program, flags=["--function", "worker"])
+    assert times.result.stderr == ""
+
+
 def test_greenlets_survive_deep_recursion(corecut):
     program = (
         "import greenlet, sys\n"

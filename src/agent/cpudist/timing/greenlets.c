@@ -85,12 +85,18 @@ void greenlets_check_tracer(struct timer *timer)
     __atomic_fetch_add(&call_table->doubted_tracers, 1, __ATOMIC_RELAXED);
 }
 
-static void settle_doubt(struct timer *timer)
+/* A switch has reached ours, which clears the function in its place, even before a check finds it.
+ */
+static void trust_tracer(struct timer *timer)
 {
-    timer->doubts_tracer = false;
-    const python_object *doubted = timer->other_tracer;
-    if (current_tracer() == doubted)
+    python_object *tracer = python.PyObject_CallFunction(timer->get_tracer, NULL);
+    if (!python_succeeded(tracer))
+        return;
+    if (timer->doubts_tracer && tracer == timer->other_tracer)
         __atomic_fetch_sub(&call_table->doubted_tracers, 1, __ATOMIC_RELAXED);
+    timer->doubts_tracer = false;
+    if (tracer != timer->greenlet_tracer)
+        timer->other_tracer = tracer;
 }
 
 /* Leaves a trace function that the program set after ours in place. */
@@ -113,8 +119,8 @@ static python_object *on_switch(python_object *previous, python_object *argument
     } else if (timer) {
         if (timer->slot)
             switch_stacks(timer, python.PyTuple_GetItem(pair, 0), target);
-        if (timer->doubts_tracer)
-            settle_doubt(timer);
+        if (timer->get_tracer)
+            trust_tracer(timer);
     }
     if (previous != python.none)
         return python.PyObject_Call(previous, arguments, NULL);
@@ -123,12 +129,14 @@ static python_object *on_switch(python_object *previous, python_object *argument
 }
 
 /* Our reference to the result is never given up, since it may be running when it is removed. */
-static python_object *set_tracer(void)
+static python_object *set_tracer(struct timer *timer)
 {
     static struct python_method method = {
         .name = "corecut_cpudist", .function = on_switch, .flags = METHOD_TAKES_TUPLE};
     python_object *module = find_module();
-    python_object *previous = module ? python.PyObject_CallMethod(module, "gettrace", NULL) : NULL;
+    python_object *get = module ? python.PyObject_GetAttrString(module, "gettrace") : NULL;
+    python_object *previous = get ? python.PyObject_CallFunction(get, NULL) : NULL;
+    timer->get_tracer = get;
     python_object *tracer = previous ? python.PyCFunction_NewEx(&method, previous, NULL) : NULL;
     python_succeeded(previous);
     if (tracer)
@@ -144,7 +152,7 @@ bool greenlets_follow(struct timer *timer)
     timer->greenlet_tracer = python.none;
     struct python_exception pending;
     python.PyErr_Fetch(&pending.type, &pending.value, &pending.traceback);
-    timer->greenlet_tracer = our_tracer = python.Py_IsInitialized() ? set_tracer() : NULL;
+    timer->greenlet_tracer = our_tracer = python.Py_IsInitialized() ? set_tracer(timer) : NULL;
     python.PyErr_Restore(pending.type, pending.value, pending.traceback);
     failed_attempts += !timer->greenlet_tracer;
     return timer->greenlet_tracer;

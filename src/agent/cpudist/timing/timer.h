@@ -42,6 +42,7 @@ struct timer {
     table_offset free_call;
     uint32_t calls_without_room; /* the innermost open calls, which have no record */
     python_object *greenlet_tracer;
+    python_object *get_tracer;         /* greenlet.gettrace, which each switch calls */
     const python_object *other_tracer; /* the last that was found in its place */
     uint64_t tracer_checked_at;
     bool doubts_tracer;
