@@ -30,7 +30,9 @@ class Pusher:
     def __init__(self, folder, url, options, service="shop", variables=()):
         self.log = folder / f"log-{time.monotonic_ns()}"
         command = [CORECUT, "push", "--url", url, "--service", service, "--every", "0.2", *options]
-        # Samples are counted by their period, and the agent's vary. Without shmget it steps aside.
+        # Samples are counted by their period, so it is fixed. The agent's would vary all the same,
+        # and without shmget it steps aside.
+        command.insert(2, f"-c{PERIOD}")
         command = [*refusing("shmget"), *command] if os.geteuid() else command
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
