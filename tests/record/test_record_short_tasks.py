@@ -46,8 +46,8 @@ def record_tasks(corecut, method, attaches, *workload):
 
 def check_against_own_clocks(corecut, method, attaches, kind, count, length):
     """
-    A run of equal tasks can fall in step with the timer, and so would the next. So runs of unequal
-    tasks, with the same mean, are added to one that misses. A bias stays.
+    Equal tasks that time themselves are a little biased, even by a varied timer. So runs of unequal
+    tasks, with the same mean, are added to one that misses. Any other bias stays.
     """
     stacks, truth = collections.Counter(), collections.Counter()
     unequal = f"{length * 3 // 4}-{length * 5 // 4}"

@@ -85,8 +85,7 @@ void greenlets_check_tracer(struct timer *timer)
     __atomic_fetch_add(&call_table->doubted_tracers, 1, __ATOMIC_RELAXED);
 }
 
-/* A switch has reached ours, which clears the function in its place, even before a check finds it.
- */
+/* A switch has reached ours, so any function in its place passes switches on. */
 static void trust_tracer(struct timer *timer)
 {
     python_object *tracer = python.PyObject_CallFunction(timer->get_tracer, NULL);

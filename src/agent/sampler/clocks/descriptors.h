@@ -7,8 +7,7 @@
 
 #include <stdbool.h>
 
-/* A child's copy of a borrowed descriptor would keep the parent's clock alive, so forks wait too.
- */
+/* Forks wait too, as a child's copy of the descriptor would keep the parent's clock alive. */
 void descriptors_begin_fork(void);
 void descriptors_end_fork(void);
 /* In the child of a fork. */
