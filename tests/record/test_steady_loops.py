@@ -1,17 +1,12 @@
 """A loop whose cycle fits the timer's period gets true shares, and whole periods as weights."""
 
-import collections
-import json
-
 import pytest
 
 from support.agent_truth import (
-    MOST_RUNS,
     REFUSED,
     as_on_an_idle_machine,
+    assert_runs_are_true,
     assert_true_times,
-    is_true,
-    time_in,
 )
 from support.building import build
 from support.running import Corecut
@@ -32,16 +27,8 @@ def periods(corecut):
 @pytest.mark.root
 @pytest.mark.parametrize(("method", "cycles"), [("bpf", 1), ("perf", 2)])
 def test_roots_timer_does_not_stay_in_step(corecut, program, method, cycles):
-    sampled, truth = collections.Counter(), collections.Counter()
-    command = [program, ROOTS_PERIOD // cycles, 3000 * cycles]
-    # One short run can miss by chance, so further runs are added to it. A bias stays.
-    for _ in range(MOST_RUNS):
-        truth.update(json.loads(corecut("record", "--method", method, "--", *command).stdout))
-        stacks = corecut.stacks(weight="period")
-        sampled.update({name: time_in(stacks, name) for name in truth})
-        if is_true(sampled, truth):
-            break
-    assert is_true(sampled, truth), (sampled, truth)
+    command = ["record", "--method", method, "--", program, ROOTS_PERIOD // cycles, 3000 * cycles]
+    assert_runs_are_true(corecut, lambda: corecut(*command).stdout)
     assert {period % ROOTS_PERIOD for period in periods(corecut)} == {0}
 
 

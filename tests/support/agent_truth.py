@@ -50,17 +50,23 @@ def is_true(sampled, truth):
     )
 
 
-def assert_true_times(reader, command, refuse):
+def assert_runs_are_true(reader, record):
     """
-    The total must be within 5%, and each share within 3 points, of what `command` prints as JSON.
+    The total must be within 5%, and each share within 3 points, of the JSON that `record` returns.
     One short run can miss that by chance, so further runs are added to it. A bias stays.
     """
     sampled, truth = collections.Counter(), collections.Counter()
     for _ in range(MOST_RUNS):
-        result = run_unprivileged(reader.folder, "record", "--", *command, refuse=refuse)
-        truth.update(json.loads(result.stdout))
+        truth.update(json.loads(record()))
         stacks = reader.stacks(weight="period")
         sampled.update({name: time_in(stacks, name) for name in truth})
         if is_true(sampled, truth):
             break
     assert is_true(sampled, truth), (sampled, truth)
+
+
+def assert_true_times(reader, command, refuse):
+    def record():
+        return run_unprivileged(reader.folder, "record", "--", *command, refuse=refuse).stdout
+
+    assert_runs_are_true(reader, record)

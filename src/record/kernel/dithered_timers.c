@@ -19,8 +19,7 @@ void dithered_timers_init(struct dithered_timers *timers, const struct perf_sess
     uint64_t highest = MIN(perf_max_sample_rate(), HIGHEST_RATE) / 2;
     vec_for_each (opened, &session->opened) {
         const struct perf_event_attr *attr = &session->plan->list.events.items[opened->event].attr;
-        if (opened->pass || opened->event == sampled_event_count(session->plan) ||
-            !sampling_is_timer(session->plan, opened->event) || !attr->freq ||
+        if (opened->pass || !sampling_is_timer(session->plan, opened->event) || !attr->freq ||
             attr->sample_freq > highest)
             continue;
         map_insert(&timers->place_of_id, opened->id)->value = timers->all.count;
