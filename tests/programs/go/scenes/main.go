@@ -63,9 +63,12 @@ func grow() {
 	<-done
 }
 
+// Go's handler for SIGPROF walks the stack, and so takes a good share of the scene's time.
+// Any other is over so soon that a recording may hold no sample of it.
+//
 //go:noinline
 func signalSelf() {
-	syscall.Tgkill(syscall.Getpid(), syscall.Gettid(), syscall.SIGURG)
+	descend(50, func() { syscall.Tgkill(syscall.Getpid(), syscall.Gettid(), syscall.SIGPROF) })
 }
 
 //go:noinline
@@ -107,7 +110,9 @@ func main() {
 			repeat(grow, 100, length)
 		case "signal":
 			runtime.LockOSThread()
+			runtime.SetCPUProfileRate(1)
 			repeat(signalSelf, 100, length)
+			runtime.SetCPUProfileRate(0)
 			runtime.UnlockOSThread()
 		case "libraries":
 			repeat(useLibraries, 1, length)
