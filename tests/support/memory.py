@@ -55,7 +55,7 @@ HELD = {"loads": 30, "leaks": 40, "caches": 10}
 
 
 def in_megabytes(amounts):
-    """Of the functions of holders(). Its blocks are exact, but for their headers."""
+    """Of the functions of holders(), at RATE. At the default, a small block could weigh 0.5 MB."""
     names = [*HELD, "churns", "spikes"]
     rounded = {name: round(amounts.get(name, 0) / 1e6) for name in names}
     return {name: size for name, size in rounded.items() if size}

@@ -11,7 +11,7 @@ from support.call_times import CallTimes
 from support.go import SCENES, check_cgo, check_scenes, go_build, ring_for_scenes, settled
 from support.guests.arm import DEBIAN_12, DEBIAN_13, arm_compiler, build_for_arm
 from support.guests.boot import run_guest
-from support.memory import FAMILY, HELD, MB, bytes_under, in_megabytes
+from support.memory import FAMILY, HELD, MB, RATE, bytes_under, in_megabytes
 from support.needs import PROGRAMS
 from support.recording import perf_counts, weight_under
 from support.running import Corecut, run
@@ -71,7 +71,8 @@ BOTH = {
     "ptrace": as_user(f"{RECORD} --method ptrace -o ptrace.data {SCENE}"),
     "wall": as_user("corecut record --wall -o wall.data -- python3 -S /programs/waiter.py"),
     "memory": as_user(
-        "corecut record --memory -o memory.data -- python3 -S /programs/holders.py 100;"
+        f"corecut record --memory --memory-rate {RATE} -o memory.data"
+        " -- python3 -S /programs/holders.py 100;"
         "corecut record --memory -o family.data -- /programs/allocating family"
     ),
     "cpudist": as_user("corecut cpudist --json -o calls.json -- python3 -S /programs/timed.py"),

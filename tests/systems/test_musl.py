@@ -10,7 +10,7 @@ import pytest
 
 from support.building import build
 from support.call_times import time_calls
-from support.memory import FAMILY, MB, bytes_under, holders, in_megabytes
+from support.memory import AT_RATE, FAMILY, MB, bytes_under, holders, in_megabytes
 from support.needs import PROGRAMS, ROOT, lacking, need_folder, need_musl_loader, need_tool
 from support.recording import serving
 from support.running import CORECUT, Corecut, run
@@ -133,7 +133,7 @@ def test_memory_is_mapped_under_a_musl_without_mmap64(corecut):
 
 def test_pythons_memory_and_calls(corecut, musl_python):
     command = [musl_python, *holders()[1:]]
-    corecut("record", "--memory", *command)
+    corecut("record", *AT_RATE, *command)
     assert in_megabytes(bytes_under(corecut, "live")) == {"loads": 30, "leaks": 40, "caches": 10}
     assert time_calls(corecut, *command)["leaks"]["calls"] == 40
 
