@@ -103,6 +103,11 @@ void labels_write(struct json_writer *json, const label_set *labels, struct foun
         if (*value && !label_set_has(labels, pairs[i][0]))
             write_label(json, pairs[i][0], value);
     }
+    bool has_room = labels->count <= MOST_OWN_LABELS;
+    if (found.slot > 1 && has_room && !label_set_has(labels, "push_slot")) {
+        SCOPED_FREE char *slot = xasprintf("%u", found.slot);
+        write_label(json, "push_slot", slot);
+    }
     vec_for_each (label, labels)
         write_label(json, label->name, label->value);
     json_end_array(json);

@@ -23,6 +23,7 @@ bool label_set_has(const label_set *labels, const char *name);
 struct found_labels {
     const char *profile_name, *host;
     const char *delta; /* "false" keeps the server from subtracting each profile from the next */
+    unsigned slot;     /* keeps apart the series of pushes that run side by side */
 };
 
 /* A name cut to what a label can hold. The caller frees it. */

@@ -116,6 +116,7 @@ static struct error *pack_segment(struct live *live, struct held_segment *held)
     live->idle += table.idle_samples;
     live->first_free_ns = pack_series(&(struct packing){.table = &table,
                                                         .host = live->machine.nodename,
+                                                        .slot = queue_state_of(live->queue).slot,
                                                         .start_ns = segment->start_ns,
                                                         .end_ns = segment->end_ns,
                                                         .first_free_ns = live->first_free_ns,

@@ -149,7 +149,8 @@ static const struct series_entry *pack_profile(struct packer *packer,
     write_request(&parcel.body, table->labels,
                   (struct found_labels){.profile_name = profile_name,
                                         .delta = memory == ALLOCATED_BYTES ? "false" : "",
-                                        .host = packing->host},
+                                        .host = packing->host,
+                                        .slot = packing->slot},
                   &builder);
     packer->is_stopped = !packing->take_parcel(packing->context, &parcel);
     return entry;

@@ -10,6 +10,7 @@
 struct packing {
     const struct series_table *table;
     const char *host;
+    unsigned slot;
     uint64_t start_ns, end_ns; /* Unix time of the first interval's start, and the last one's end */
     uint64_t first_free_ns;    /* what pack_series returned for the table before, or 0 */
     /* Returns false to stop. */

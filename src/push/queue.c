@@ -92,6 +92,7 @@ struct error *queue_create(const struct queue_options *options, const struct obs
                             .changed = PTHREAD_COND_INITIALIZER};
     TRY(queue_folder_open(&queue->folder, options));
     queue->state.folder = queue->folder.path;
+    queue->state.slot = queue->folder.slot;
     take_stock(queue);
     return NULL;
 }

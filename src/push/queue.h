@@ -14,6 +14,7 @@ struct queue_options {
 
 struct queue_state {
     const char *folder;
+    unsigned slot; /* above 1 if other pushes to the destination were running already */
     uint64_t waiting, inherited, dropped; /* samples */
 };
 

@@ -103,6 +103,7 @@ static struct error *open_default(struct queue_folder *folder, const char *desti
     SCOPED_FREE char *stem = xasprintf("%s-%08lx", prefix, name);
     for (unsigned slot = 1;; slot++) {
         struct error *error = open_at(folder, xasprintf("%s-%u", stem, slot));
+        folder->slot = slot;
         if (!error)
             adopt_later_slots(folder, stem, slot);
         if (!error || error->system_error != EBUSY || slot == MOST_SLOTS)

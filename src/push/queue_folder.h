@@ -6,6 +6,7 @@
 struct queue_folder {
     char *path;
     int fd, lock_fd;
+    unsigned slot; /* from 1, or 0 for a folder that the user named */
 };
 
 struct error *queue_folder_open(struct queue_folder *folder, const struct queue_options *options)

@@ -189,10 +189,12 @@ def test_one_run_sends_what_several_left(start, stand_in, target, tmp_path):
     wait_until(lambda: len({path.parent for path in parcels(tmp_path)}) == 2)
     for pusher in pair:
         pusher.process.terminate()
-    queued = sum(pusher.finish(status=1)["queued"] for pusher in pair)
+    queued = [pusher.finish(status=1)["queued"] for pusher in pair]
     stand_in.start()
     counts = start(stand_in.url, "--", "true").finish()
-    assert arrived(stand_in) == queued + counts["samples"] and not parcels(tmp_path)
+    assert arrived(stand_in) == sum(queued) + counts["samples"] and not parcels(tmp_path)
+    # With equal labels, the server would keep one of two profiles from the same millisecond.
+    assert arrived(stand_in, push_slot="2") == queued[pair[1].said("-2; the next run")]
 
 
 def test_a_queued_request_with_several_profiles_is_sent_whole(
