@@ -375,9 +375,7 @@ def test_contending_threads_add_up_to_their_cpu_time(corecut):
     load = "taskset", "-c", ",".join(map(str, cpus)), load_program(), "contend", threads, 3000
     result = corecut("record", "-e", "cpu-clock", "--", *load)
     event = corecut.json("report", "--json")["events"][0]
-    # A thread has a timer on each processor, and on average ends half a period before it fires.
-    unfired = threads * len(cpus) * event["period"] / event["samples"] / 2
-    assert event["period"] + unfired == pytest.approx(int(result.stdout), rel=0.05)
+    assert event["period"] == pytest.approx(int(result.stdout), rel=0.05)
 
 
 @pytest.mark.parametrize("method", [BPF, "perf"])
