@@ -304,9 +304,9 @@ static bool single_perf_clock_is_on_time(struct thread_clocks *clocks)
 
 struct charge clocks_charge(struct thread_clocks *clocks, const siginfo_t *info)
 {
-    /* The next tick makes up for one that is passed over. */
+    /* The next tick makes up for one that is passed over, but a first one may also be the last. */
     if (info->si_code == SI_TIMER)
-        return clocks->has_backlog ? (struct charge){0} : charge_tick(clocks);
+        return clocks->has_backlog && clocks->last_tick ? (struct charge){0} : charge_tick(clocks);
     struct charge charge = {0};
     if (info->si_code == POLL_IN)
         charge.period = weigh_steady_perf_clock(clocks);
