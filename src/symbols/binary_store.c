@@ -307,6 +307,19 @@ static struct binary *open_live(struct binary_store *store, struct binary *binar
     return *slot_of(store, key) = binary;
 }
 
+/* Only root can open a deleted library, but the same build may be open from before. */
+static struct binary *opened_before_deletion(struct binary_store *store, struct binary_key key,
+                                             const char *path)
+{
+    static const char mark[] = " (deleted)";
+    if (!text_ends_with(path, mark))
+        return NULL;
+    SCOPED_FREE char *former = xasprintf("%.*s", (int)(strlen(path) - strlen(mark)), path);
+    key.path = string_intern(&store->names, former);
+    struct binary *binary = *slot_of(store, &key);
+    return binary && binary->content->file && !binary_is_overwritten(binary) ? binary : NULL;
+}
+
 static struct build_id running_build_id(struct binary *binary)
 {
     if (binary->kind == BINARY_KERNEL)
@@ -344,6 +357,8 @@ struct binary *binary_store_get(struct binary_store *store,
     /* If the last process that mapped it was gone too soon, this one may do. */
     if (opens_now && !binary->content->file)
         binary = open_live(store, binary, &key, mapping);
+    if (opens_now && !binary->content->file && mapping->build_id.size)
+        binary = opened_before_deletion(store, key, path) ?: binary;
     if (store->options.is_live && kind == BINARY_JIT)
         jit_meet_process(binary);
     note_placement(binary, mapping, path);
