@@ -18,6 +18,7 @@ common_sources = files(
 # For an agent that sends stacks to the recorder.
 channel_sources = files(
   '../python/layout/recipe.c',
+  'common/channel/kept_mappings.c',
   'common/channel/mappings.c',
   'common/channel/stacks.c',
   'common/channel/writer.c',

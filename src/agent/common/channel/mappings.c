@@ -4,8 +4,8 @@
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 
+#include "agent/common/channel/kept_mappings.h"
 #include "agent/common/exports.h"
 #include "agent/common/libc.h"
 #include "agent/common/process.h"
@@ -27,18 +27,24 @@ static uint64_t program_headers, program_header_count, vdso;
 /* Static, since the handler may have little stack. They belong to the thread that set `is_busy`. */
 static atomic_bool is_busy;
 static struct listed reported[MOST_OBJECTS];
+static uint32_t kept_ends[MOST_OBJECTS]; /* where the copies of each one's messages end */
 static size_t reported_count;
+static bool must_resend; /* the reported ones are known only to another process or recording */
 static struct object {
     struct link_map link;
     char name[MAPPING_PATH_SIZE];
     Elf64_Phdr segments[MOST_SEGMENTS];
     size_t segment_count;
+    uint32_t kept_end;
 } object;
 
 void mappings_forget(void)
 {
-    known_end.node = reported_count = 0;
-    atomic_store(&is_busy, false);
+    known_end.node = 0;
+    must_resend = true;
+    /* The fork may have cut another thread's update short. */
+    if (atomic_exchange(&is_busy, false))
+        reported_count = 0;
     program_headers = getauxval(AT_PHDR);
     program_header_count = getauxval(AT_PHNUM);
     vdso = getauxval(AT_SYSINFO_EHDR);
@@ -133,10 +139,7 @@ static size_t add_file(struct mapping_message *mapping)
     long length = object.link.l_ld == _DYNAMIC ? 0 : read_true_path(mapping);
     if (length <= 0 || memcmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0)
         length = put_text(mapping->path, object.name) - mapping->path;
-    struct stat status = {0};
-    KERNEL(SYS_newfstatat, -1, mapping->path, &status);
-    mapping->device = status.st_dev;
-    mapping->inode = status.st_ino;
+    mapping_identify_file(mapping);
     return length;
 }
 
@@ -153,7 +156,9 @@ static bool report_segment(struct agent_thread *thread, const Elf64_Phdr *segmen
                                  .end = ROUND_UP(start + segment->p_filesz, MACHINE_PAGE_SIZE),
                                  .file_offset = segment->p_offset - slack};
     add_notes(&thread->pages, mapping);
-    writer_add(&thread->writer, MESSAGE_MAPPING, sizeof *mapping + add_file(mapping) + 1);
+    size_t size = sizeof *mapping + add_file(mapping) + 1;
+    object.kept_end = kept_mappings_put(object.kept_end, mapping, size);
+    writer_add(&thread->writer, MESSAGE_MAPPING, size);
     return true;
 }
 
@@ -189,8 +194,27 @@ static bool report_code(struct agent_thread *thread)
     return true;
 }
 
+static uint32_t kept_start(size_t index)
+{
+    return index ? kept_ends[index - 1] : 0;
+}
+
+/* From the first object that has changed, all count as new. */
+static void resend_reported_objects(struct agent_thread *thread)
+{
+    size_t sent = 0;
+    while (sent < reported_count &&
+           is_still_loaded(&thread->pages, &reported[sent], &object.link) &&
+           kept_mappings_send(&thread->writer, kept_start(sent), kept_ends[sent]))
+        sent++;
+    reported_count = sent;
+    must_resend = false;
+}
+
 static bool report_new_objects(struct agent_thread *thread)
 {
+    if (must_resend)
+        resend_reported_objects(thread);
     while (reported_count &&
            !is_still_loaded(&thread->pages, &reported[reported_count - 1], &object.link))
         reported_count--;
@@ -201,8 +225,10 @@ static bool report_new_objects(struct agent_thread *thread)
         /* Another thread may just have freed this entry, and freed memory can lead in a circle. */
         if (reported_count && (uint64_t)object.link.l_prev != reported[reported_count - 1].node)
             break;
+        object.kept_end = kept_start(reported_count);
         if (!report_code(thread))
             return false;
+        kept_ends[reported_count] = object.kept_end;
         if (!process.has_python)
             look_for_python(&thread->pages);
         reported[reported_count++] = (struct listed){.node = node, .identity = identity};
@@ -219,6 +245,7 @@ void mappings_report_agent(struct agent_thread *thread)
         return;
     thread->pages = (struct page_checks){0};
     object.link = *link;
+    object.kept_end = NOT_KEPT;
     report_code(thread);
 }
 
