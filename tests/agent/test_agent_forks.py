@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.agent_truth import REFUSED
 from support.building import build
 from support.needs import need_tool
 from support.running import Corecut
@@ -32,6 +33,15 @@ def assert_child_works_in(reader, function):
 def test_a_child_names_the_library_that_it_runs(reader, how, function):
     run_unprivileged(reader.folder, "record", "--", "./forks", how, "./left.so")
     assert_child_works_in(reader, function)
+
+
+@pytest.mark.parametrize("how", ["reload", "unforked"])
+def test_another_library_of_the_same_name_and_address_is_told_apart(reader, how):
+    """A perf clock's pages would move the second library."""
+    (reader.folder / "other").mkdir()
+    shutil.copy(reader.folder / "right.so", reader.folder / "other" / "left.so")
+    run_unprivileged(reader.folder, "record", "--", "./forks", how, "./left.so", refuse=REFUSED)
+    assert_child_works_in(reader, "right")
 
 
 def test_a_child_names_the_last_of_very_many_libraries(reader):

@@ -1,10 +1,12 @@
 /*
- * forked_libraries keep|swap|replace LIBRARY...: loads the libraries, works in the last one's
- * `left`, and forks a child that does the same. With swap, the child loads right.so in place of
- * that library. With replace, right.so is renamed over its file before the fork.
+ * forked_libraries HOW LIBRARY...: loads the libraries, works in the last one's `left`, and forks a
+ * child that does the same. HOW is keep, or one of these:
+ *   replace   right.so is renamed over the library's file before the fork
+ *   swap      the child loads right.so in its place
+ *   reload    the child loads the same name again, from the folder `other`
+ *   unforked  the parent does that itself
  */
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -17,13 +19,13 @@ static void work(void *library, const char *name)
         ((void (*)(void))dlsym(library, name))();
 }
 
-static void child(void *library, bool swaps)
+static void child(void *library, const char *next_path)
 {
-    if (swaps) {
+    if (next_path) {
         dlclose(library);
-        library = dlopen("./right.so", RTLD_NOW);
+        library = dlopen(next_path, RTLD_NOW);
     }
-    work(library, swaps ? "right" : "left");
+    work(library, next_path ? "right" : "left");
 }
 
 int main(int count, char **arguments)
@@ -32,9 +34,15 @@ int main(int count, char **arguments)
     for (int i = 2; i < count; i++)
         library = dlopen(arguments[i], RTLD_NOW);
     work(library, "left");
-    if (strcmp(arguments[1], "replace") == 0)
+    const char *how = arguments[1];
+    const char *next_path = NULL;
+    if (strcmp(how, "replace") == 0)
         rename("right.so", arguments[count - 1]);
-    if (fork() == 0)
-        child(library, strcmp(arguments[1], "swap") == 0);
+    else if (strcmp(how, "swap") == 0)
+        next_path = "./right.so";
+    else if (strcmp(how, "keep") != 0 && chdir("other") == 0)
+        next_path = arguments[count - 1];
+    if (strcmp(how, "unforked") == 0 || fork() == 0)
+        child(library, next_path);
     wait(NULL);
 }

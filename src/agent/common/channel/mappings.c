@@ -13,7 +13,8 @@
 #include "base/macros.h"
 #include "python/layout/recipe.h"
 
-enum { MOST_OBJECTS = 16384, MOST_SEGMENTS = 32, NAME_BYTES_COMPARED = 256 };
+enum { MOST_OBJECTS = 16384, MOST_SEGMENTS = 32 };
+enum { NAME_BYTES_COMPARED = 256, HEAD_BYTES_COMPARED = 1024 };
 
 /* An entry of the loader's list. The identity tells it from a later one in the same memory. */
 struct listed {
@@ -53,11 +54,14 @@ void mappings_forget(void)
 /* Returns the entry's identity, or 0 if it cannot be read. */
 static uint64_t read_link(struct page_checks *pages, uint64_t node, struct link_map *link)
 {
-    char name[NAME_BYTES_COMPARED];
+    char bytes[HEAD_BYTES_COMPARED];
     if (!node || !read_shared(pages, link, sizeof *link, node))
         return 0;
-    size_t length = read_shared_text(pages, name, sizeof name, (uint64_t)link->l_name);
-    return (hash_bytes(name, length) ^ hash_u64(link->l_addr) ^ (uint64_t)link->l_ld) | 1;
+    size_t length = read_shared_text(pages, bytes, NAME_BYTES_COMPARED, (uint64_t)link->l_name);
+    uint64_t name = hash_bytes(bytes, length);
+    /* The same name may lead to another file. Its head differs, as that holds the build id. */
+    length = read_shared_prefix(pages, bytes, sizeof bytes, link->l_addr);
+    return (name ^ hash_bytes(bytes, length) ^ hash_u64(link->l_addr) ^ (uint64_t)link->l_ld) | 1;
 }
 
 static bool is_still_loaded(struct page_checks *pages, const struct listed *entry,
