@@ -85,6 +85,8 @@ void binary_close(struct binary *binary);
 struct elf_file *search_recorded_file(struct binary *binary);
 /* Sets the binary's file, and its debug file if only the process can reach that. */
 void search_live_file(struct binary *binary, const struct mapping_description *mapping);
+/* A mapping's path below `root`, which may be empty, without the kernel's " (deleted)". */
+char *path_under(const char *root, const char *path);
 
 /* kernel.c */
 bool is_running_kernel(const struct binary_store *store);

@@ -15,7 +15,7 @@
 #include "sys/proc.h"
 #include "target/memory.h"
 
-static char *path_under(const char *root, const char *path)
+char *path_under(const char *root, const char *path)
 {
     size_t length = strlen(path) - (text_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0);
     return xasprintf("%s%s%.*s", root, *root && *path != '/' ? "/" : "", (int)length, path);

@@ -311,10 +311,9 @@ static struct binary *open_live(struct binary_store *store, struct binary *binar
 static struct binary *opened_before_deletion(struct binary_store *store, struct binary_key key,
                                              const char *path)
 {
-    static const char mark[] = " (deleted)";
-    if (!text_ends_with(path, mark))
+    SCOPED_FREE char *former = path_under("", path);
+    if (text_equals(former, path))
         return NULL;
-    SCOPED_FREE char *former = xasprintf("%.*s", (int)(strlen(path) - strlen(mark)), path);
     key.path = string_intern(&store->names, former);
     struct binary *binary = *slot_of(store, &key);
     return binary && binary->content->file && !binary_is_overwritten(binary) ? binary : NULL;
